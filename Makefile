@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel-check model bench
+
+demo: .venv/installed
+	$(BIN)/demur analyze --sample
+
+test: .venv/installed
+	$(BIN)/pytest -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# The wheel alone, without PyTorch and away from the checkout, must do the main job.
+wheel-check: .venv/installed
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/python -m build --wheel --outdir "$$work" >/dev/null; \
+	$(PYTHON) -m venv "$$work/env"; cd "$$work"; \
+	env/bin/pip install --quiet --no-compile demur-*.whl; \
+	DEMUR_CACHE="$$work/cache" env/bin/demur analyze --sample | grep 'A/H likely'
+
+# make model BAH=path/to/the/release
+model: .venv/installed
+	$(BIN)/python tools/build_default_model.py "$(BAH)"
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	touch $@

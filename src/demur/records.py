@@ -1,0 +1,175 @@
+"""The small, frozen records that every layer passes around. Times are seconds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Channel = Literal["language", "voice", "face"]
+Status = Literal["ok", "abstained", "error"]
+Span = tuple[float, float]
+Table = Literal["answers", "moments", "cues", "words"]
+
+TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
+    "answers": (
+        *("id", "participant", "question", "status", "reason", "probability", "label"),
+        *("threshold", "used", "duration", "language", "transcript", "warnings", "model"),
+    ),
+    "moments": ("id", "start", "end", "probability", "text"),
+    "cues": ("id", "start", "end", "channel", "kind", "text"),
+    "words": ("id", "start", "end", "text"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One thing to analyse: a recording, a transcript file or text, or a recording with either."""
+
+    id: str
+    media: Path | None = None
+    transcript: Path | None = None
+    text: str | None = None
+    speaker: str | None = None
+    question: str | None = None
+    participant: str | None = None
+    label: int | None = None
+    split: str | None = None
+    # Counted from 1, as editors show them.
+    audio_track: int | None = None
+    audio_channel: int | None = None
+    # An ELAN file, TextGrid or table that marks A/H episodes.
+    coding: Path | None = None
+    # Coded A/H episodes. None means not coded; () means coded, and there are none.
+    segments: tuple[Span, ...] | None = None
+    # BAH codes every video frame; one "0" or "1" for each.
+    frame_labels: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # Why this input could not be listed properly; it becomes an error row.
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    """One piece of evidence. `first_word` and `last_word` index `Analysis.words`, inclusive."""
+
+    channel: Channel
+    kind: str
+    start: float | None
+    end: float | None
+    text: str | None = None
+    first_word: int | None = None
+    last_word: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """A passage that the model holds responsible for its verdict."""
+
+    start: float | None
+    end: float | None
+    probability: float
+    text: str
+    first_word: int | None = None
+    last_word: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unusable:
+    """A stretch that one channel could not be measured in."""
+
+    channel: Channel
+    start: float
+    end: float
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Contours:
+    """Pitch in Hz and loudness in dB, `rate` values a second from 0; None where there is none."""
+
+    rate: float
+    pitch: tuple[float | None, ...]
+    loudness: tuple[float | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    """The result for one answer. `probability` and `label` are None unless `status` is "ok"."""
+
+    id: str
+    status: Status
+    reason: str | None = None
+    probability: float | None = None
+    label: int | None = None
+    threshold: float | None = None
+    used: tuple[Channel, ...] = ()
+    duration: float | None = None
+    language: str | None = None
+    transcript: str | None = None
+    words: tuple[Word, ...] = ()
+    moments: tuple[Moment, ...] = ()
+    cues: tuple[Cue, ...] = ()
+    warnings: tuple[str, ...] = ()
+    participant: str | None = None
+    question: str | None = None
+    model: str | None = None
+    # The transcriber's name, the transcript file's, or "text".
+    transcript_source: str | None = None
+    # Every passage or window with its score, whether or not it became a moment.
+    curve: tuple[Moment, ...] = ()
+    unusable: tuple[Unusable, ...] = ()
+    media: str | None = None
+    # For drawing. They are long, so `to_dict` leaves them out.
+    contours: Contours | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `demur analyze --json` prints."""
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in asdict(replace(self, contours=None)).items()
+            if name != "contours"
+        }
+
+    def rows(self, table: Table) -> list[dict[str, Any]]:
+        """This answer's rows in one of the tidy tables."""
+        names = TABLE_COLUMNS[table]
+        if table == "answers":
+            joined = {"used": "+".join(self.used), "warnings": "; ".join(self.warnings)}
+            return [{name: getattr(self, name) for name in names} | joined]
+        return [
+            {"id": self.id} | {name: getattr(item, name) for name in names[1:]}
+            for item in getattr(self, table)
+        ]
+
+    def to_frame(self, table: Table = "answers") -> DataFrame:
+        return _frame([self], table)
+
+
+class Results(tuple[Analysis, ...]):
+    """Analyses in input order."""
+
+    __slots__ = ()
+
+    def to_frame(self, table: Table = "answers") -> DataFrame:
+        return _frame(self, table)
+
+
+def _frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:
+    import pandas as pd
+
+    columns = list(TABLE_COLUMNS[table])
+    frame = pd.DataFrame([row for one in analyses for row in one.rows(table)], columns=columns)
+    types = dict.fromkeys(("probability", "threshold", "duration", "start", "end"), "float64")
+    return frame.astype({k: v for k, v in (types | {"label": "Int64"}).items() if k in columns})
