@@ -1,0 +1,1 @@
+"""Files in, `Answer` out: media, transcripts, manifests and the BAH layout."""

@@ -1,0 +1,174 @@
+"""Decode sound to 16 kHz on the container's clock, in bounded memory."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import cast
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from demur.errors import InputError, NoAudioTrackError
+from demur.inputs.media import check_length, clock_origin, open_media, readable_frames
+from demur.records import Span
+
+RATE = 16_000
+SAMPLE_BYTES = 4
+MEMORY_BYTES = 16 * 2**20  # longer sound goes to an anonymous temporary file
+BLOCK = 30 * RATE
+DROPOUT_SECONDS = 0.08  # browsers' timestamps jitter by less than this
+LEVEL_FRAME = RATE // 50
+TARGET_RMS = 0.2
+SILENT_RMS = 1e-5
+RUMBLE_HZ = (45, 75)
+FILTER_MARGIN = RATE // 10
+
+
+class Recording:
+    """One audio track, mixed to mono."""
+
+    def __init__(self, channels: int) -> None:
+        self.channels = channels
+        self.samples = 0
+        self.gaps: list[Span] = []
+        self.warnings: list[str] = []
+        self.gain = 1.0
+        self._mix: np.ndarray = np.ones(channels, np.float32)
+        self._spool = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+
+    @property
+    def duration(self) -> float:
+        return self.samples / RATE
+
+    def read(self, start: float, end: float) -> np.ndarray:
+        """A stretch at the standard level and without rumble, which can drown the voice."""
+        first = max(0, round(start * RATE))
+        lead = min(first, FILTER_MARGIN)
+        length = max(0, min(round(end * RATE), self.samples) - first)
+        block = self.read_raw(first - lead, first + length + FILTER_MARGIN)
+        size = -(-(len(block) + FILTER_MARGIN) // 2**14) * 2**14  # a length that FFTs like
+        response = np.interp(np.fft.rfftfreq(size, 1 / RATE), RUMBLE_HZ, (0, self.gain))
+        filtered = np.fft.irfft(np.fft.rfft(block, size) * response.astype(np.float32), size)
+        return filtered[lead : lead + length]
+
+    def read_raw(self, first: int, stop: int) -> np.ndarray:
+        """Samples `first` to `stop`, as they were recorded."""
+        return np.einsum("sc,c->s", self._read_channels(first, stop), self._mix)  # type: ignore[no-any-return]
+
+    def _read_channels(self, first: int, stop: int) -> np.ndarray:
+        size = self.channels * SAMPLE_BYTES
+        self._spool.seek(first * size)
+        data = self._spool.read(max(0, stop - first) * size)
+        return np.frombuffer(data, np.float32).reshape(-1, self.channels)
+
+    def append(self, samples: np.ndarray) -> None:
+        self._spool.write(np.nan_to_num(samples, posinf=0, neginf=0).tobytes())
+        self.samples += samples.size // self.channels
+
+    def skip_to(self, time: float) -> None:
+        self.gaps.append((self.duration, time))
+        while (missing := round(time * RATE) - self.samples) > 0:
+            self.append(np.zeros(min(missing, BLOCK) * self.channels, np.float32))
+
+    def settle_mix(self, channel: int | None) -> None:
+        """Choose the channel weights and the gain, once all the sound is in."""
+        if channel is not None:
+            if not 1 <= channel <= self.channels:
+                raise InputError(f"there is no channel {channel}: the track has {self.channels}")
+            self._mix = np.eye(self.channels, dtype=np.float32)[channel - 1]
+        elif self.channels > 1:
+            blocks = (self._read_channels(at, at + BLOCK) for at in range(0, self.samples, BLOCK))
+            products = np.sum([np.einsum("sa,sb->ab", block, block) for block in blocks], axis=0)
+            # A channel in opposite phase to the loudest would cancel it.
+            opposed = products[products.diagonal().argmax()] < 0
+            self._mix = np.where(opposed, -1, 1).astype(np.float32) / self.channels
+        levels = [
+            frame_rms(self.read(at / RATE, (at + BLOCK) / RATE), LEVEL_FRAME)
+            for at in range(0, self.samples, BLOCK)
+        ]
+        heard = np.concatenate(levels)
+        heard = heard[heard > SILENT_RMS]
+        if heard.size:
+            self.gain = TARGET_RMS / float(np.percentile(heard, 99))
+
+
+def frame_rms(samples: np.ndarray, size: int) -> np.ndarray:
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    return np.sqrt(np.square(frames).mean(axis=1))  # type: ignore[no-any-return]
+
+
+def audio_tracks(path: Path, track: int | None, channel: int | None) -> Iterator[Recording]:
+    """Decode the chosen track or, lazily, each track in turn."""
+    for number in count(1) if track is None else [track]:
+        with open_media(path) as container:
+            total = len(container.streams.audio)
+            if total == 0:
+                raise NoAudioTrackError(f"{path.name} has no audio track")
+            if not 1 <= number <= total:
+                raise InputError(f"there is no audio track {number}: {path.name} has {total}")
+            recording = _decode(container, number - 1, path)
+        recording.settle_mix(channel)
+        if total > 1 and track is None:
+            recording.warnings.append(
+                f"used audio track {number} of {total}; --track picks another"
+            )
+        yield recording
+        if number == total:
+            return
+
+
+def _decode(container: InputContainer, index: int, path: Path) -> Recording:
+    stream = container.streams.audio[index]
+    origin = clock_origin(container)
+    recording, resampler, source = None, None, None
+    expected = 0.0
+    for frame in cast("Iterator[av.AudioFrame]", readable_frames(container, stream)):
+        if recording is None:
+            recording, layout = Recording(frame.layout.nb_channels), frame.layout
+        time = expected if frame.time is None else frame.time - origin
+        check_length(max(time, expected), path)
+        dropped = time - expected > DROPOUT_SECONDS
+        kind = (frame.sample_rate, frame.format.name, frame.layout.name)
+        if resampler is None or dropped or kind != source:
+            _drain(resampler, None, recording)
+            # Whole seconds at a time: one call for each 20 ms frame would cost more than decoding.
+            resampler, source = av.AudioResampler("flt", layout, RATE, frame_size=RATE), kind
+        if dropped:
+            recording.skip_to(time)
+            expected = time
+        expected += frame.samples / frame.sample_rate
+        frame.pts = None
+        _drain(resampler, frame, recording)
+    if recording is not None:
+        _drain(resampler, None, recording)
+    if recording is None or recording.samples == 0:
+        raise InputError(f"no sound could be decoded from {path.name}; the file may be damaged")
+
+    stated = (container.duration or 0) / av.time_base
+    if stream.duration and stream.time_base:
+        stated = float(stream.duration * stream.time_base)
+    if recording.duration < 0.98 * stated - 0.3:
+        recording.warnings.append(
+            f"only {recording.duration:.1f} s of the stated {stated:.1f} s of sound could be "
+            "decoded; the file may be cut short"
+        )
+    if lost := [(start, end) for start, end in recording.gaps if start > 0]:
+        seconds = sum(end - start for start, end in lost)
+        recording.warnings.append(
+            f"{seconds:.1f} s of sound is missing, first at {lost[0][0]:.1f} s; "
+            "it is not counted as a pause"
+        )
+    return recording
+
+
+def _drain(
+    resampler: av.AudioResampler | None, frame: av.AudioFrame | None, recording: Recording
+) -> None:
+    for block in resampler.resample(frame) if resampler else ():
+        recording.append(block.to_ndarray())

@@ -1,0 +1,57 @@
+"""What kind of file a name stands for, and its text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from demur.errors import InputError
+
+MEDIA_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".wma", ".aif", ".aiff"}
+    | {".amr", ".caf", ".mka", ".weba", ".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".mpg"}
+    | {".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts", ".m2ts", ".ts", ".mxf"}
+)
+# Best first: where a recording has several transcripts, the first of these is used.
+TRANSCRIPT_SUFFIXES = (".json", ".textgrid", ".eaf", ".vtt", ".srt", ".txt")
+MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson"})
+MAX_TEXT_FILE_BYTES = 200_000_000
+
+
+def check_file(path: Path, max_bytes: int | None = None) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file" if path.exists() else f"no such file: {path}")
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError(f"{path.name} is empty (0 bytes)")
+    if max_bytes and size > max_bytes:
+        raise InputError(f"{path.name} is over the limit of {max_bytes // 10**6} MB for its kind")
+
+
+def read_text(path: Path) -> str:
+    check_file(path, MAX_TEXT_FILE_BYTES)
+    decoded = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    text = "\0" if decoded is None else str(decoded)
+    if "\0" in text:
+        raise InputError(f"{path.name} is not a text file; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Name the file when its parser fails. Some raise anything, down to a bare Exception."""
+    check_file(path, MAX_TEXT_FILE_BYTES)
+    try:
+        yield
+    except (InputError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path.name} is not a valid {path.suffix} file: {error}") from error
+
+
+def is_hidden(relative: Path) -> bool:
+    """Dot files, the debris of a Mac zip and Office's lock files."""
+    return any(part.startswith((".", "__MACOSX", "~$")) for part in relative.parts)

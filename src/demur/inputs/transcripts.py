@@ -1,0 +1,86 @@
+"""Read a transcript and keep the participant's part of it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from demur.errors import InputError
+from demur.inputs import transcript_formats as formats
+from demur.inputs.files import parsing
+from demur.inputs.turns import Transcript, Turn, strip_markup
+from demur.records import Answer
+
+MAX_CHARACTERS = 1_000_000  # about twenty hours of talk
+
+_READERS: dict[str, Callable[[Path], list[Turn]]] = {
+    ".txt": formats.read_plain,
+    ".srt": formats.read_subtitles,
+    ".vtt": formats.read_subtitles,
+    ".json": formats.read_whisper_json,
+    ".textgrid": formats.read_tiered,
+    ".eaf": formats.read_tiered,
+    ".yml": formats.read_bah_yaml,
+}
+
+
+def given_transcript(answer: Answer) -> Transcript | None:
+    """The words that came with an answer, if any did."""
+    if answer.transcript is not None:
+        turns = read_turns(answer.transcript)
+    elif answer.text is not None:
+        lines = [Turn(line) for line in answer.text.splitlines() if line.strip()]
+        turns = formats.name_speakers(lines) if len(lines) > 1 or answer.speaker else lines
+    elif answer.speaker:
+        raise InputError(
+            "a speaker can only be picked from a transcript that names speakers; "
+            "give one with --transcript, or pick a --channel or --track"
+        )
+    else:
+        return None
+    if sum(len(turn.text) for turn in turns) > MAX_CHARACTERS:
+        raise InputError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
+    cleaned = (replace(turn, text=strip_markup(turn.text)) for turn in turns)
+    return pick_speaker([turn for turn in cleaned if turn.text], answer.speaker)
+
+
+def read_turns(path: Path) -> list[Turn]:
+    reader = _READERS.get(path.suffix.lower())
+    if reader is None:
+        raise InputError(
+            f"{path.name} is not a transcript that Demur reads; save it as plain text (.txt), "
+            "SRT, VTT, Whisper JSON, TextGrid or ELAN"
+        )
+    with parsing(path):
+        return reader(path)
+
+
+def pick_speaker(turns: list[Turn], wanted: str | None) -> Transcript:
+    names = {turn.speaker.casefold(): turn.speaker for turn in turns if turn.speaker}
+    listed = ", ".join(f'"{name}"' for name in names.values())
+    if not wanted:
+        if len(names) > 1:
+            raise InputError(
+                f"the transcript has {len(names)} speakers ({listed}); "
+                "pick the participant with --speaker or a manifest's speaker column"
+            )
+        return Transcript(tuple(turns))
+    if not names:
+        raise InputError(f'the transcript names no speakers, so "{wanted}" cannot be picked')
+
+    key = wanted.strip().casefold()
+    part = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
+    matches = [key] if key in names else [name for name in names if part.search(name)]
+    if len(matches) != 1:
+        problem = "matches several speakers" if matches else "is not a speaker"
+        raise InputError(f'"{wanted}" {problem} in the transcript, which has {listed}')
+    own: list[Turn] = []
+    rest: list[Turn] = []
+    for turn in turns:
+        (own if (turn.speaker or "").casefold() == matches[0] else rest).append(turn)
+    unnamed = sum(not turn.speaker for turn in rest)
+    return Transcript(
+        tuple(own),
+        tuple((t.start, t.end) for t in rest if t.start is not None and t.end is not None),
+        (f"left out {unnamed} turn(s) that name no speaker",) if unnamed else (),
+    )
