@@ -1,0 +1,1 @@
+"""Measure an answer once, on one clock: speech, voice, language and encoders."""

@@ -1,0 +1,72 @@
+"""Measurements on disk, keyed by content and settings."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from demur.inputs.files import check_file
+from demur.storage import atomically, cache_folder
+
+# Raise this when a measurement changes, so that old entries are not reused.
+FEATURE_VERSION = 1
+CHECKSUM_BYTES = 32
+
+Arrays = dict[str, np.ndarray]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    check_file(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remember(key: str, compute: Callable[[], Arrays]) -> Arrays:
+    return remember_at(cache_folder() / f"features-{FEATURE_VERSION}" / key[:2] / key, compute)
+
+
+def remember_at(path: Path, compute: Callable[[], Arrays]) -> Arrays:
+    arrays = read_entry(path)
+    if arrays is None:
+        arrays = compute()
+        write_entry(path, arrays)
+    return arrays
+
+
+def read_entry(path: Path) -> Arrays | None:
+    """None if the entry is missing or fails its checksum."""
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    checksum, body = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
+    return load(body) if hashlib.sha256(body).digest() == checksum else None
+
+
+def write_entry(path: Path, arrays: Arrays) -> None:
+    body = serialise(arrays)
+    with atomically(path) as draft:
+        draft.touch(0o600)  # entries can hold what people said
+        draft.write_bytes(hashlib.sha256(body).digest() + body)
+
+
+def serialise(arrays: Arrays) -> bytes:
+    # safetensors writes an array's memory as it lies, so it must be in row order.
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+
+
+def pack(value: object) -> Arrays:
+    """Hold plain JSON data in an entry."""
+    return {"json": np.frombuffer(json.dumps(value).encode(), np.uint8)}
+
+
+def unpack(arrays: Arrays) -> Any:
+    return json.loads(arrays["json"].tobytes())

@@ -1,0 +1,160 @@
+"""Frozen Hugging Face encoders, for the papers' recipes."""
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from demur.errors import ModelError
+from demur.inputs.audio import RATE
+from demur.signals.hardware import load_once, threads_for
+from demur.signals.torch_device import device, fast_dtype
+from demur.signals.weights import fetch
+
+MOST_TOKENS = 512
+TOKENS_AT_ONCE = 4096
+PADDING_ALLOWED = 1.3
+
+
+def _load(kind: Any, name: str, key: str, **options: Any) -> Any:
+    folder = fetch(name, key)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return kind.from_pretrained(folder, **options)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
+
+
+def _load_network(kind: Any, name: str, key: str) -> Any:
+    where = device()
+    network, report = _load(
+        kind, name, key, dtype=fast_dtype(where), use_safetensors=True, output_loading_info=True
+    )
+    # transformers fills missing weights with noise, which would pass for features.
+    unused = ("pooler", "masked_spec_embed")
+    if missing := [k for k in report["missing_keys"] if not any(part in k for part in unused)]:
+        raise ModelError(f'the {key} "{name}" lacks trained weights, such as {min(missing)}')
+    return network.to(where).eval()
+
+
+def _run(network: Any, inputs: Any, workers: int, **options: Any) -> Any:
+    torch.set_num_threads(threads_for(workers))
+    moved = {
+        name: value.to(network.device, network.dtype if value.is_floating_point() else None)
+        for name, value in inputs.items()
+    }
+    with torch.inference_mode():
+        return network(**moved, **options)
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.float().cpu().numpy()
+
+
+class TextEncoder:
+    """A classifier gives its embedding and its logits in the same pass."""
+
+    def __init__(self, name: str, key: str, classifies: bool) -> None:
+        auto = (
+            transformers.AutoModelForSequenceClassification
+            if classifies
+            else transformers.AutoModel
+        )
+        self._network = _load_network(auto, name, key)
+        self._tokenizer = _load(transformers.AutoTokenizer, name, key)
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._tokenizing = Lock()
+        config = self._network.config
+        self._limit = min(MOST_TOKENS, getattr(config, "max_position_embeddings", MOST_TOKENS) - 2)
+        self.width: int = config.hidden_size
+        self.labels: list[str] = (
+            [config.id2label[i] for i in range(config.num_labels)] if classifies else []
+        )
+
+    def __call__(self, texts: Sequence[str], workers: int) -> tuple[np.ndarray, np.ndarray]:
+        """Masked-mean, L2-normalised embeddings, and logits. An empty text gives NaN.
+
+        Overlapping windows often hold the same words, which are encoded once. A text past the
+        encoder's limit goes in parts, and counts whole.
+        """
+        distinct = list(dict.fromkeys(text for text in texts if text))
+        sums = np.zeros((len(distinct) + 1, self.width + len(self.labels)), np.float32)
+        sizes = np.zeros(len(distinct) + 1, np.float32)
+        if distinct:
+            with self._tokenizing:
+                encoded = self._tokenizer(
+                    distinct,
+                    truncation=True,
+                    max_length=self._limit,
+                    return_overflowing_tokens=True,
+                )
+            parts, owners = encoded["input_ids"], np.array(encoded["overflow_to_sample_mapping"])
+            for batch in _batches([len(part) for part in parts]):
+                lengths = np.array([len(parts[index]) for index in batch], np.float32)
+                values = self._encode([parts[index] for index in batch], workers)
+                np.add.at(sums, owners[batch], values * lengths[:, None])
+                np.add.at(sizes, owners[batch], lengths)
+        sizes[-1] = np.nan
+        row_of = {text: row for row, text in enumerate(distinct)}
+        means = (sums / sizes[:, None])[[row_of.get(text, -1) for text in texts]]
+        embeddings, logits = means[:, : self.width], means[:, self.width :]
+        return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True), logits
+
+    def _encode(self, parts: list[list[int]], workers: int) -> np.ndarray:
+        longest = max(map(len, parts))
+        padding = self._tokenizer.pad_token_id
+        ids = torch.tensor([part + [padding] * (longest - len(part)) for part in parts])
+        mask = torch.arange(longest) < torch.tensor([len(part) for part in parts])[:, None]
+        inputs = {"input_ids": ids, "attention_mask": mask.long()}
+        output = _run(self._network, inputs, workers, output_hidden_states=bool(self.labels))
+        states = output.hidden_states[-1] if self.labels else output.last_hidden_state
+        kept = mask.numpy()[..., None]
+        means = (_array(states) * kept).sum(axis=1) / kept.sum(axis=1)
+        return np.hstack([means, _array(output.logits)]) if self.labels else means
+
+
+def _batches(lengths: Sequence[int]) -> list[list[int]]:
+    """Group texts of like length, so that little work goes into padding."""
+    batches: list[list[int]] = []
+    for index in np.argsort(lengths).tolist():
+        last = batches[-1] if batches else []
+        padded = lengths[index] * (len(last) + 1)
+        real = lengths[index] + sum(lengths[other] for other in last)
+        if last and padded <= min(TOKENS_AT_ONCE, max(PADDING_ALLOWED * real, real + 64)):
+            last.append(index)
+        else:
+            batches.append([index])
+    return batches
+
+
+class SpeechEncoder:
+    """wav2vec2, HuBERT, WavLM and their kin, or the encoder of a Whisper."""
+
+    def __init__(self, name: str) -> None:
+        network = _load_network(transformers.AutoModel, name, "speech_encoder")
+        self._network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self._extractor = _load(transformers.AutoFeatureExtractor, name, "speech_encoder")
+        self.width: int = network.config.hidden_size
+
+    def __call__(self, samples: np.ndarray, workers: int) -> tuple[np.ndarray, np.ndarray]:
+        """The time and the state of each frame."""
+        padded = np.pad(samples, (0, max(0, RATE // 10 - len(samples))))
+        inputs = self._extractor(padded, sampling_rate=RATE, return_tensors="pt")
+        states = _array(_run(self._network, inputs, workers).last_hidden_state[0])
+        seconds = getattr(self._extractor, "n_samples", len(padded)) / RATE  # Whisper pads to 30 s
+        return (np.arange(len(states)) + 0.5) * seconds / len(states), states
+
+
+@load_once
+def load_text_encoder(name: str, key: str, classifies: bool) -> TextEncoder:
+    return TextEncoder(name, key, classifies)
+
+
+@load_once
+def load_speech_encoder(name: str) -> SpeechEncoder:
+    return SpeechEncoder(name)

@@ -1,0 +1,88 @@
+"""How many cores there are, how to share them, and whether a GPU works."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, wraps
+from pathlib import Path
+from threading import RLock
+from typing import Any, ParamSpec, TypeVar
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+MAX_WORKERS = 4  # each holds its own Whisper buffers
+MAX_THREADS = 8  # models this small get no faster beyond it
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(jobs: int) -> int:
+    """Answers side by side on a core each are faster than one at a time on all cores."""
+    return max(1, min(jobs, cores(), MAX_WORKERS))
+
+
+def threads_for(workers: int) -> int:
+    return min(max(1, cores() // workers), MAX_THREADS)
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """`map` on threads, running only a little ahead of the consumer."""
+    from threadpoolctl import threadpool_limits
+
+    # NumPy's BLAS threads spin between calls and would take cores from the models.
+    with threadpool_limits(1, user_api="blas"):
+        if workers == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(workers)
+        running: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 8 * workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`functools.cache`, but threads that ask together do not each load a copy."""
+    cached: Any = cache(load)
+    lock = RLock()
+
+    @wraps(load)
+    def shared(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with lock:
+            return cached(*args, **kwargs)  # type: ignore[no-any-return]
+
+    return shared
+
+
+def load_ctranslate2(kind: Any, folder: Path, workers: int, probe: Callable[[Any], object]) -> Any:
+    """Load a model on the GPU if `probe` runs there, and otherwise on the CPU."""
+    import ctranslate2
+
+    if os.environ.get("DEMUR_DEVICE") != "cpu" and ctranslate2.get_cuda_device_count():
+        try:
+            model = kind(str(folder), "cuda", compute_type="int8", inter_threads=workers)
+            probe(model)  # a missing cuBLAS only shows at the first product
+        except (RuntimeError, ValueError) as error:
+            log.warning("The GPU cannot be used (%s); running on the CPU.", error)
+        else:
+            return model
+    threads = threads_for(workers)
+    return kind(
+        str(folder), "cpu", compute_type="int8", inter_threads=workers, intra_threads=threads
+    )

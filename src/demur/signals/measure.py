@@ -1,0 +1,226 @@
+"""Everything that can be measured about one answer, each thing at most once and only if asked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from demur.errors import InputError, NoAudioTrackError
+from demur.inputs.transcripts import given_transcript
+from demur.inputs.turns import Transcript, split_words
+from demur.records import Answer, Cue, Unusable, Word
+from demur.signals import cache
+from demur.signals.cache import Arrays
+from demur.signals.language import identify_language
+from demur.signals.language_cues import language_cues
+from demur.signals.runs import frame, mask_of, spans
+from demur.signals.timing import borrow_times, words_of_turns
+from demur.signals.wording import Wording
+
+if TYPE_CHECKING:
+    from demur.inputs.audio import Recording
+    from demur.signals.speech import Speech
+    from demur.signals.voice import Voice
+
+Value = TypeVar("Value")
+
+LEAST_AGREEMENT = 0.4
+OVERRUN_SECONDS = 1.0
+PHRASE_WORDS = 2  # fewer on average, and a transcript's turns are words
+
+
+class measured(Generic[Value]):  # noqa: N801
+    """`functools.cached_property`, without the lock that Python 3.11 shares between instances.
+
+    That lock would let only one answer at a time be measured.
+    """
+
+    def __init__(self, measure: Callable[[Any], Value]) -> None:
+        self._measure = measure
+        self.__doc__ = measure.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        value = instance.__dict__[self._measure.__name__] = self._measure(instance)
+        return value
+
+
+@dataclass(frozen=True)
+class Sound:
+    recording: Recording
+    voice: Voice
+
+
+class Signals:
+    """Audio libraries are imported on first use, so that text alone starts quickly."""
+
+    def __init__(
+        self, answer: Answer, transcriber: str, workers: int = 1, *, use_cache: bool = False
+    ) -> None:
+        if answer.problem:
+            raise InputError(answer.problem)
+        self.answer = answer
+        self.transcriber = transcriber
+        self.workers = workers
+        self.use_cache = use_cache
+        self.warnings: list[str] = []
+
+    @measured
+    def content_key(self) -> str:
+        """Changes when what was said changes; not when a file is moved or relabelled."""
+        answer = self.answer
+        media = cache.file_digest(answer.media) if answer.media else None
+        parts = (answer.audio_track, answer.audio_channel, self.transcript, self.transcriber)
+        return cache.digest(media, *parts)
+
+    def cached(self, name: str, settings: object, compute: Callable[[], Arrays]) -> Arrays:
+        """`compute()`, kept on disk under the content and `settings` if the cache is in use."""
+        if not self.use_cache:
+            return compute()
+        return cache.remember(cache.digest(self.content_key, name, settings), compute)
+
+    @measured
+    def transcript(self) -> Transcript | None:
+        transcript = given_transcript(self.answer)
+        if transcript:
+            self.warnings += transcript.warnings
+        return transcript
+
+    @measured
+    def sound(self) -> Sound | None:
+        """The first audio track that holds speech."""
+        answer, transcript = self.answer, self.transcript
+        if answer.media is None:
+            return None
+        from demur.inputs.audio import audio_tracks
+        from demur.signals.voice import measure_voice
+
+        sound = None
+        try:
+            for recording in audio_tracks(answer.media, answer.audio_track, answer.audio_channel):
+                candidate = Sound(recording, measure_voice(recording, self._others_talking()))
+                sound = candidate if sound is None or candidate.voice.has_speech else sound
+                if sound.voice.has_speech:
+                    break
+        except NoAudioTrackError as error:
+            if transcript is None:
+                raise
+            self.warnings.append(f"{error}, so only the transcript was analysed")
+        if sound:
+            self.warnings += sound.recording.warnings
+        return sound
+
+    @property
+    def heard(self) -> Sound:
+        """`sound`, for code that only runs when there is some."""
+        if self.sound is None:
+            raise InputError(f"{self.answer.id} has no sound")
+        return self.sound
+
+    def _others_talking(self) -> list[tuple[float, float]]:
+        transcript = self.transcript
+        if not transcript or not transcript.others:
+            return []
+        from demur.inputs.media import MAX_SECONDS
+
+        frames = frame(min(MAX_SECONDS, max(end for _, end in transcript.others)))
+        own = ((turn.start or 0, turn.end or 0) for turn in transcript.turns)
+        return spans(mask_of(transcript.others, frames) & ~mask_of(own, frames))
+
+    @measured
+    def speech(self) -> Speech:
+        """What Whisper hears."""
+        from demur.signals.speech import Speech, transcribe
+        from demur.signals.whisper import load_whisper
+
+        def listen() -> Arrays:
+            speech = Speech([])
+            if self.sound and self.sound.voice.has_speech:
+                whisper = load_whisper(self.transcriber, self.workers)
+                speech = transcribe(self.sound.recording, self.sound.voice, whisper)
+            return cache.pack(asdict(speech))
+
+        heard = cache.unpack(self.cached("speech", None, listen))
+        words = [Word(**word) for word in heard["words"]]
+        return Speech(words, heard["language"], tuple(map(tuple, heard["unclear"])))
+
+    @measured
+    def words(self) -> list[Word]:
+        """The given transcript's words if there is one, with the best times to be had."""
+        transcript, sound = self.transcript, self.sound
+        if transcript is None:
+            return self.speech.words
+        speaking = sound.voice.speaking if sound else None
+        duration = sound.recording.duration if sound else None
+        if transcript.timed:
+            overrun = max(turn.end or 0 for turn in transcript.turns) - (duration or 0)
+            if duration is not None and overrun > OVERRUN_SECONDS:
+                self.warnings.append(
+                    f"the transcript runs {overrun:.1f} s past the end of the recording"
+                )
+            return words_of_turns(transcript.turns, speaking, duration)
+        texts = [text for turn in transcript.turns for text in split_words(turn.text)]
+        if speaking is None or not texts:
+            return [Word(text) for text in texts]
+        words, agreement = borrow_times(texts, self.speech.words, speaking)
+        if agreement < LEAST_AGREEMENT:
+            self.warnings.append(
+                f"only {agreement:.0%} of the transcript's words were heard in the recording, "
+                "so their times are rough; check that the two belong together"
+            )
+        return words
+
+    @measured
+    def wording(self) -> Wording:
+        return Wording(self.words)
+
+    @measured
+    def phrases(self) -> list[tuple[int, int]]:
+        """Ranges of words: the transcript's own timed phrases, or else sentences."""
+        if self.transcript and self.transcript.timed:
+            sizes = [len(split_words(turn.text)) for turn in self.transcript.turns]
+            if sum(sizes) >= PHRASE_WORDS * len(sizes):
+                return list(pairwise([0, *accumulate(size for size in sizes if size)]))
+        return self.wording.passage_words
+
+    @measured
+    def language(self) -> str | None:
+        if not self.words:
+            return None
+        if self.transcript is None and self.speech.language != "en":
+            return self.speech.language
+        return identify_language(self.wording.tokens)
+
+    @property
+    def duration(self) -> float | None:
+        if self.sound:
+            return self.sound.recording.duration
+        return max((word.end for word in self.words if word.end is not None), default=None)
+
+    @measured
+    def unusable(self) -> list[Unusable]:
+        if self.sound is None:
+            return []
+        found = {
+            "the sound is missing": self.sound.recording.gaps,
+            "someone else is talking": self._others_talking(),
+            "the words are unclear": self.speech.unclear if self.transcript is None else (),
+        }
+        return [
+            Unusable("language" if "words" in reason else "voice", start, end, reason)
+            for reason, stretches in found.items()
+            for start, end in stretches
+        ]
+
+    @measured
+    def cues(self) -> list[Cue]:
+        """In order of time, or of the words where there are no times."""
+        cues = []
+        if self.language == "en":
+            cues += language_cues(self.wording, heard=self.sound is not None)
+        if self.sound:
+            from demur.signals.voice_cues import voice_cues
+
+            cues += voice_cues(self.sound.voice, self.words)
+        return sorted(cues, key=lambda cue: (cue.start or 0, cue.first_word or 0))
