@@ -1,0 +1,179 @@
+"""What `demur evaluate` and `demur ablate` do: choose the answers, predict them, report."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from demur.errors import InputError, ModelError
+from demur.inputs.manifests import split_name
+from demur.learning.datasets import labelled, load_dataset
+from demur.learning.evaluation import Evaluation, compare, summarise
+from demur.learning.examples import Example, measure_examples
+from demur.learning.recipes import override
+from demur.learning.scoring import Scored, predict_examples
+from demur.learning.splits import with_splits
+from demur.learning.training import by_split, fit
+from demur.learning.validation import cross_validate
+from demur.models.base import Model, ModelConfig
+from demur.models.recipe import Recipe
+from demur.records import Answer
+
+log = logging.getLogger(__name__)
+
+
+def _in_split(answers: Sequence[Answer], split: str) -> list[Answer]:
+    if split == "all":
+        return list(answers)
+    chosen = [answer for answer in with_splits(answers) if answer.split == split]
+    if not chosen:
+        present = sorted({answer.split or "" for answer in with_splits(answers)})
+        raise InputError(f'no labelled answer is in "{split}"; use {", ".join(present)} or all')
+    return chosen
+
+
+def _last_split(answers: Sequence[Answer]) -> str:
+    present = {answer.split for answer in answers}
+    return next(split for split in ("test", "val", "train") if split in present)
+
+
+def evaluate_model(
+    data: Path,
+    model: Model,
+    split: str | None = None,
+    against: Model | None = None,
+    *,
+    use_question: bool = True,
+) -> Evaluation:
+    """Score the test split, or the next best; a whole manifest if the model never met it."""
+    answers, recipe = labelled(load_dataset(data)), model.config.recipe
+    if split is None and answers[0].split:
+        split = _last_split(answers)
+    elif split is None:
+        known = {*model.config.training.fingerprints, *model.config.training.tuned_on}
+        met = any(example.fingerprint in known for example in measure_examples(answers, recipe))
+        split = "test" if met else "all"
+    chosen = _in_split(answers, split_name(split))
+
+    def score(one: Model) -> Scored:
+        examples = measure_examples(chosen, one.config.recipe)
+        return Scored(examples, [predict_examples(one, examples, use_question=use_question)])
+
+    scored = score(model)
+    about = {"model": model.config.name, "split": split, "threshold": model.config.threshold}
+    report = summarise(scored, about, _cautions(model.config, scored.examples))
+    if against is not None:
+        other = score(against)
+        report.figures["comparison"] = {"against": against.config.name} | compare(scored, other)
+        report.figures["warnings"] += _cautions(against.config, other.examples)
+    return report
+
+
+def _cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
+    record = config.training
+    trained, tuned, people = (
+        set(record.fingerprints),
+        set(record.tuned_on),
+        set(record.participants),
+    )
+    total = len({example.group for example in examples})
+    seen = {e.group for e in examples if e.fingerprint in trained or e.answer.participant in people}
+    notes = []
+    if seen:
+        notes.append(
+            f"{config.name} was trained on {len(seen)} of these {total} participants, so these "
+            "scores are too high. Score other participants, or cross-validate with --cv"
+        )
+    if chose := {example.group for example in examples if example.fingerprint in tuned}:
+        notes.append(
+            f"{len(chose)} of these {total} participants chose the epoch or threshold of "
+            f"{config.name}, so these scores are somewhat high"
+        )
+    if foreign := sum(e.language not in (*config.languages, None) for e in examples):
+        notes.append(
+            f"{foreign} answer(s) are in a language that {config.name} does not know. They are "
+            "scored here, and `demur analyze` would abstain"
+        )
+    return notes
+
+
+def _development_answers(data: Path, split: str | None) -> list[Answer]:
+    """A data set's own test split stays out of cross-validation, unless asked for by name."""
+    answers = labelled(load_dataset(data))
+    if split:
+        return _in_split(answers, split_name(split))
+    kept = [answer for answer in answers if answer.split != "test"]
+    if not kept:
+        raise InputError("every answer is in the test split, which cross-validation leaves out")
+    return kept
+
+
+def validate_recipe(
+    data: Path,
+    recipe: Recipe,
+    folds: int,
+    repeats: int = 1,
+    split: str | None = None,
+    against: Recipe | None = None,
+    *,
+    unseen_question: bool = False,
+    use_question: bool = True,
+) -> Evaluation:
+    answers = _development_answers(data, split)
+
+    def score(one: Recipe) -> Scored:
+        examples = measure_examples(answers, one)
+        return cross_validate(
+            examples,
+            one,
+            folds,
+            repeats,
+            unseen_question=unseen_question,
+            use_question=use_question,
+        )
+
+    scored = score(recipe)
+    kind = "participant and question" if unseen_question else "participant"
+    method = f"{folds}-fold cross-validation by {kind}" + (f", {repeats} repeats" * (repeats > 1))
+    report = summarise(scored, {"model": f"recipe {recipe.name}", "split": method})
+    if against is not None:
+        report.figures["comparison"] = {"against": against.name} | compare(scored, score(against))
+    return report
+
+
+def ablate(
+    data: Path, recipe: Recipe, variants: Mapping[str, Mapping[str, Any]], folds: int | None = None
+) -> list[dict[str, Any]]:
+    """Train the recipe and each variant on the same answers, and compare them pairwise."""
+    recipes = {"full": recipe} | {title: override(recipe, keys) for title, keys in variants.items()}
+    answers = (
+        _development_answers(data, None) if folds else with_splits(labelled(load_dataset(data)))
+    )
+    split = f"{folds}-fold cross-validation" if folds else _last_split(answers)
+
+    def score(one: Recipe) -> tuple[Scored, list[str]]:
+        examples = measure_examples(answers, one)
+        if folds:
+            return cross_validate(examples, one, folds), []
+        model = fit(
+            one, *by_split([e for e in examples if e.answer.split != "test"], one), one.name
+        )
+        held = [example for example in examples if example.answer.split == split]
+        return Scored(held, [predict_examples(model, held)]), _cautions(model.config, held)
+
+    rows: list[dict[str, Any]] = []
+    full = None
+    for title, variant in recipes.items():
+        log.info("Variant %d of %d: %s", len(rows) + 1, len(recipes), title)
+        row = {"variant": title, "overrides": dict(variants.get(title, {})), "split": split}
+        try:
+            scored, notes = score(variant)
+        except ModelError as error:
+            if full is None:
+                raise
+            rows.append(row | {"error": str(error)})  # the other variants are still worth having
+            continue
+        figures = summarise(scored, row, notes).figures
+        rows.append(figures | ({"comparison": compare(scored, full)} if full else {}))
+        full = full or scored
+    return rows

@@ -1,0 +1,101 @@
+"""From examples to a model: the same steps for every recipe."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from demur.errors import InputError
+from demur.learning.calibration import choose_threshold
+from demur.learning.card import write_card
+from demur.learning.datasets import labelled, load_dataset
+from demur.learning.examples import Example, labels_of, measure_examples
+from demur.learning.linear_fit import fit_linear
+from demur.learning.shortcuts import fit_shortcuts
+from demur.learning.splits import held_out, with_splits
+from demur.models.base import Model, ModelConfig, TrainingRecord
+from demur.models.recipe import Recipe
+from demur.models.store import CARD, CONFIG, WEIGHTS, save_model
+
+log = logging.getLogger(__name__)
+
+METRICS_LOG = "metrics.jsonl"
+FEWEST_FOR_A_LANGUAGE = 30
+
+
+def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = False) -> Model:
+    taken = [name for name in (CONFIG, WEIGHTS, CARD) if (out / name).exists()]
+    if out.is_file() or (taken and not overwrite):
+        held = f"already holds {taken[0]}" if taken else "is a file"
+        raise InputError(f"{out} {held}; choose another --out, or pass --overwrite")
+    answers = with_splits(labelled(load_dataset(data)))
+    if recipe.fit_on != "all":
+        answers = [answer for answer in answers if answer.split != "test"]
+    training, validation = by_split(measure_examples(answers, recipe), recipe)
+    log.info("Training %s on %d answers.", recipe.name, len(training))
+    model = fit(recipe, training, validation, out.resolve().name, out / METRICS_LOG)
+    save_model(model, out, write_card(model.config, data.resolve().name))
+    return model
+
+
+def by_split(examples: Sequence[Example], recipe: Recipe) -> tuple[list[Example], list[Example]]:
+    """The answers to fit, and the ones to validate on."""
+    if recipe.fit_on != "train":
+        return list(examples), []
+    training, validation = (
+        [example for example in examples if example.answer.split == split]
+        for split in ("train", "val")
+    )
+    return training, validation
+
+
+def fit(
+    recipe: Recipe,
+    training: Sequence[Example],
+    validation: Sequence[Example] = (),
+    name: str = "unsaved",
+    metrics_log: Path | None = None,
+) -> Model:
+    """A recipe that needs validation answers and has none holds out some participants."""
+    if recipe.network == "linear" and recipe.threshold == "half":
+        validation = []
+    elif training and not validation:
+        held = held_out([example.answer for example in training])
+        validation = [example for example, out in zip(training, held, strict=True) if out]
+        training = [example for example, out in zip(training, held, strict=True) if not out]
+    if len(set(labels_of(training))) < 2:
+        raise InputError("the training split needs answers with the label 1 and with the label 0")
+
+    config = ModelConfig(
+        name=name,
+        recipe=recipe,
+        languages=_languages(training),
+        training=TrainingRecord(
+            answers=len(training),
+            splits=sorted({example.answer.split or "train" for example in training}),
+            participants=sorted({e.answer.participant for e in training if e.answer.participant}),
+            fingerprints=sorted({example.fingerprint for example in training}),
+            tuned_on=sorted({example.fingerprint for example in validation}),
+            shortcuts=fit_shortcuts(training),
+        ),
+    )
+    model: Model
+    if recipe.network == "linear":
+        model = fit_linear(config, training)
+    else:
+        from demur.learning.loop import fit_network
+
+        model = fit_network(config, training, validation, metrics_log)
+    if validation:
+        predictions = model.predict([example.features for example in validation])
+        scores = np.array([prediction.probability for prediction in predictions])
+        config.threshold = choose_threshold(labels_of(validation), scores, recipe.threshold)
+    return model
+
+
+def _languages(examples: Sequence[Example]) -> list[str]:
+    """The commonest language, and any other with enough answers to have learnt from."""
+    spoken = [example.language for example in examples if example.language] or ["en"]
+    enough = min(FEWEST_FOR_A_LANGUAGE, max(map(spoken.count, set(spoken))))
+    return sorted(language for language in set(spoken) if spoken.count(language) >= enough)

@@ -1,0 +1,68 @@
+"""Cross-validation: every answer is predicted by a model that never met its participant."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from demur.errors import InputError
+from demur.learning.examples import Example, describe_data
+from demur.learning.scoring import Scored, frame_truth, predict_examples
+from demur.learning.splits import grouped_folds
+from demur.learning.training import fit
+from demur.models.recipe import Recipe
+from demur.progress import progress
+from demur.signals.cache import Arrays, digest, remember_at
+from demur.storage import resumable
+
+
+def cross_validate(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    folds: int,
+    repeats: int = 1,
+    *,
+    unseen_question: bool = False,
+    use_question: bool = True,
+) -> Scored:
+    """With `unseen_question`, that model has not met the answer's question either."""
+    questions = {example.features.question for example in examples}
+    if unseen_question and (None in questions or len(questions) < 2):
+        raise InputError("unseen-question validation needs a question on every row, and two in all")
+    frame_counts = [len(frame_truth(example)[0]) for example in examples]
+    frame_owner = np.repeat(np.arange(len(examples)), frame_counts)
+    rounds = [
+        (repeat, *masks)
+        for repeat in range(repeats)
+        for masks in _rounds(examples, folds, repeat, unseen_question)
+    ]
+
+    def run(fitted: np.ndarray, held: np.ndarray) -> Arrays:
+        model = fit(recipe, [examples[index] for index in np.flatnonzero(fitted).tolist()])
+        unseen = [examples[index] for index in np.flatnonzero(held).tolist()]
+        return predict_examples(model, unseen, use_question=use_question)
+
+    pooled: list[Arrays] = [{} for _ in range(repeats)]
+    job = digest(recipe, describe_data(examples), folds, repeats, unseen_question, use_question)
+    with resumable(job) as folder:
+        for step, (repeat, fitted, held) in enumerate(progress(rounds, "Folds", len(rounds))):
+            part = remember_at(folder / str(step), partial(run, fitted, held))
+            for name, values in part.items():
+                rows = held[frame_owner] if name.startswith("frames") else held
+                pooled[repeat].setdefault(name, np.zeros(len(rows), values.dtype))[rows] = values
+    return Scored(examples, pooled)
+
+
+def _rounds(
+    examples: Sequence[Example], folds: int, seed: int, unseen_question: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Which answers each model is fitted on, and which it predicts."""
+    assigned = grouped_folds([example.answer for example in examples], folds, seed)
+    questions = np.array([example.features.question or "" for example in examples])
+    for fold in np.unique(assigned):
+        held = assigned == fold
+        if unseen_question:
+            for question in np.unique(questions[held]):
+                yield ~held & (questions != question), held & (questions == question)
+        else:
+            yield ~held, held

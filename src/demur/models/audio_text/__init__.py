@@ -1,0 +1,1 @@
+"""Audio-text cross-attention with psycholinguistic support features (LIA-PUCPR, 2026)."""

@@ -1,0 +1,98 @@
+"""What every kind of model offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from demur.models.recipe import Recipe
+from demur.records import Channel
+from demur.signals.cache import FEATURE_VERSION, Arrays
+from demur.signals.measure import Signals
+
+FORMAT_VERSION = 1
+
+
+class TrainingRecord(BaseModel):
+    """What a model has seen, in a form that quotes nobody."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    answers: int = 0
+    splits: list[str] = []
+    participants: list[str] = []
+    fingerprints: list[str] = []
+    # Answers that only chose the epoch or the threshold.
+    tuned_on: list[str] = []
+    # The shortcut baselines, fitted on the same answers.
+    shortcuts: dict[str, dict[str, float]] = {}
+
+
+class ModelConfig(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format_version: int = FORMAT_VERSION
+    feature_version: int = FEATURE_VERSION
+    name: str
+    recipe: Recipe
+    threshold: float = 0.5
+    languages: list[str] = ["en"]
+    channels: list[Channel] = ["language"]
+    training: TrainingRecord = TrainingRecord.model_construct()
+    # Whatever else one kind of network needs to be rebuilt.
+    details: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Features:
+    """One answer as a model reads it.
+
+    Besides a network's own arrays there are always two, with a row for each stretch that the
+    model scores: "spans" (start and end, NaN if untimed) and "words" (first word and stop).
+    """
+
+    arrays: Arrays
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probability: float
+    stretches: np.ndarray  # a probability for each row of "spans"
+    used: tuple[Channel, ...]
+    warnings: tuple[str, ...] = ()
+    seeds: np.ndarray | None = None  # an ensemble's probabilities before averaging
+
+
+class Model(ABC):
+    """A trained model: `demur.load` gives one, and `demur.analyze` takes one."""
+
+    def __init__(self, config: ModelConfig, weights: Arrays) -> None:
+        self.config = config
+        self.weights = weights
+
+    def __repr__(self) -> str:
+        return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"
+
+    @classmethod
+    @abstractmethod
+    def download(cls, recipe: Recipe) -> None:
+        """Fetch and prepare the encoders that a recipe names."""
+
+    @classmethod
+    @abstractmethod
+    def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
+        """Reduce an answer's signals to the network's input."""
+
+    @classmethod
+    @abstractmethod
+    def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+        """The input by name, with a value for each stretch."""
+
+    @abstractmethod
+    def predict(self, batch: Sequence[Features]) -> list[Prediction]: ...

@@ -1,0 +1,30 @@
+"""Frozen encoders' outputs for each window, cached."""
+
+import numpy as np
+
+from demur.models.recipe import Recipe
+from demur.models.windows import Windows, mean_within, present_at, with_sound
+from demur.signals.cache import Arrays
+from demur.signals.encoders import load_speech_encoder
+from demur.signals.measure import Signals
+from demur.signals.weights import identity
+
+SPEECH_SECONDS = 15.0  # attention costs the square of this
+SPEECH_CONTEXT_SECONDS = 0.25
+
+
+def speech_states(signals: Signals, recipe: Recipe, name: str) -> np.ndarray:
+    """The encoder runs once over the sound, and each window takes the mean of its frames."""
+
+    def measure_block(spans: np.ndarray) -> np.ndarray:
+        start = max(0.0, spans[0, 0] - SPEECH_CONTEXT_SECONDS)
+        samples = signals.heard.recording.read(start, spans[-1, 1] + SPEECH_CONTEXT_SECONDS)
+        times, states = load_speech_encoder(name)(samples, signals.workers)
+        kept = present_at(signals, start + times)
+        return mean_within(start + times[kept], states[kept], spans)
+
+    def measure() -> Arrays:
+        windows, width = Windows.over(signals, recipe), load_speech_encoder(name).width
+        return {"states": with_sound(signals, windows, width, measure_block, SPEECH_SECONDS)}
+
+    return signals.cached("speech states", (identity(name), recipe.grid), measure)["states"]

@@ -1,0 +1,54 @@
+"""From a model's scores for stretches to the moments that a person should look at."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from demur.models.base import Features, Prediction
+from demur.records import Moment, Word
+
+LONGEST_SECONDS = 15.0  # joined stretches stay short enough to check by eye
+
+
+def find_moments(
+    features: Features, prediction: Prediction, words: Sequence[Word], threshold: float
+) -> list[Moment]:
+    """Stretches that reach the threshold. A positive verdict always gets its best one."""
+    scores, spans = prediction.stretches, features.arrays["spans"]
+    chosen = scores >= threshold
+    if prediction.probability >= threshold and len(scores):
+        chosen[scores.argmax()] = True
+    groups: list[list[int]] = []
+    for index in np.flatnonzero(chosen).tolist():
+        # Windows that overlap or touch are one moment; sentences stand alone.
+        if groups and _continues(spans, groups[-1], index):
+            groups[-1].append(index)
+        else:
+            groups.append([index])
+
+    return [_moment(features, scores, group, words) for group in groups]
+
+
+def score_curve(features: Features, prediction: Prediction, words: Sequence[Word]) -> list[Moment]:
+    scores = prediction.stretches
+    return [_moment(features, scores, [index], words) for index in range(len(scores))]
+
+
+def _moment(
+    features: Features, scores: np.ndarray, group: list[int], words: Sequence[Word]
+) -> Moment:
+    spans, ranges = features.arrays["spans"], features.arrays["words"]
+    first, stop = int(ranges[group[0], 0]), int(ranges[group[-1], 1])
+    start, end = (
+        None if np.isnan(time) else round(float(time), 3)
+        for time in (spans[group[0], 0], spans[group[-1], 1])
+    )
+    text = " ".join(word.text for word in words[first:stop])
+    covered = (first, stop - 1) if text else (None, None)
+    return Moment(start, end, round(float(scores[group].max()), 4), text, *covered)
+
+
+def _continues(spans: np.ndarray, group: list[int], index: int) -> bool:
+    overlap = spans[group[-1], 1] - spans[index, 0]
+    length = spans[index, 1] - spans[group[0], 0]
+    return bool(overlap > 0 or (overlap == 0 and length <= LONGEST_SECONDS))

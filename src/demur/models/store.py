@@ -1,0 +1,62 @@
+"""A saved model is a folder: config.json, model.safetensors and README.md, the model card."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from demur.errors import ModelError
+from demur.models.base import FORMAT_VERSION, Model, ModelConfig
+from demur.models.recipe import Recipe
+from demur.signals.cache import serialise
+from demur.storage import atomically
+
+DATA = Path(__file__).parents[1] / "data"
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+
+# Imported by name, so that the default model never loads PyTorch.
+_CLASSES = {
+    "linear": ("demur.models.linear", "LinearModel"),
+    "cross-attention": ("demur.models.audio_text.model", "AudioTextModel"),
+}
+
+
+def model_class(recipe: Recipe) -> type[Model]:
+    module, name = _CLASSES[recipe.network]
+    try:
+        return getattr(import_module(module), name)  # type: ignore[no-any-return]
+    except ModuleNotFoundError as error:
+        raise ModelError(
+            f"the recipe {recipe.name} needs {error.name}; install Demur with its [papers] extra"
+        ) from error
+
+
+def load_model(name: str | Path) -> Model:
+    folder = DATA / "default" if name == "default" else Path(name)
+    if not (folder / CONFIG).is_file():
+        raise ModelError(
+            f'no model at "{name}": give "default" or a folder that `demur train` wrote'
+        )
+    try:
+        fields = json.loads((folder / CONFIG).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{name} was saved by a newer Demur; upgrade to open it")
+        config, weights = ModelConfig.model_validate(fields), load_file(folder / WEIGHTS)
+    except (ValueError, KeyError, TypeError, OSError, SafetensorError, ValidationError) as error:
+        raise ModelError(f"{name} is not a whole Demur model: {error}") from error
+    return model_class(config.recipe)(config, weights)
+
+
+def save_model(model: Model, folder: Path, card: str) -> None:
+    """The config goes last: a folder that has one holds a whole model."""
+    files = {
+        WEIGHTS: serialise(model.weights),
+        CARD: card.encode(),
+        CONFIG: model.config.model_dump_json(indent=1).encode() + b"\n",
+    }
+    for name, content in files.items():
+        with atomically(folder / name) as draft:
+            draft.write_bytes(content)
