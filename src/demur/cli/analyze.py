@@ -1,0 +1,86 @@
+"""Commands for analysing answers."""
+
+import json
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from demur.cli.options import Json, ModelName, Transcriber
+
+log = logging.getLogger(__name__)
+
+
+def analyze(
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(metavar="[INPUT]...", help="Recordings, transcripts, folders or manifests."),
+    ] = None,
+    text: Annotated[str | None, Option(help="The words of an answer.")] = None,
+    transcript: Annotated[
+        Path | None, Option(metavar="FILE", help="A transcript to use in place of transcribing.")
+    ] = None,
+    speaker: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The participant, in a transcript of several people."),
+    ] = None,
+    question: Annotated[
+        str | None, Option(metavar="Q", help="A BAH question's number, or the prompt's wording.")
+    ] = None,
+    track: Annotated[int | None, Option(min=1, metavar="N", help="The audio track to use.")] = None,
+    channel: Annotated[
+        int | None, Option(min=1, metavar="N", help="The audio channel to use; 1 is left.")
+    ] = None,
+    model: ModelName = "default",
+    transcriber: Transcriber = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write CSV tables here.")] = None,
+    as_json: Json = False,
+    sample: Annotated[
+        bool, Option("--sample", help="Analyse the bundled synthetic sample.")
+    ] = False,
+) -> None:
+    """Give a verdict, a probability, the moments behind it and the cues."""
+    from rich.console import Console
+
+    from demur import api
+    from demur.analysis import analyze_answers
+    from demur.outputs import tables, terminal
+    from demur.progress import progress
+
+    sources: list[api.Source] = [*(inputs or []), *[api.SAMPLE] * sample]
+    answers = api.gather(sources, text, transcript, speaker, question, track, channel)
+    analyses = analyze_answers(answers, api.load(model), transcriber)
+    if out:
+        tables.check_folder(out, answers)
+        analyses = tables.write_tables(analyses, out)
+
+    console = Console()
+    statuses: Counter[str] = Counter()
+    for analysis in progress(analyses, "Analysing", len(answers)):
+        statuses[analysis.status] += 1
+        if as_json:
+            print(json.dumps(analysis.to_dict()), flush=True)
+        elif len(answers) == 1:
+            terminal.show(console, analysis)
+        else:
+            terminal.show_line(console, analysis)
+    if len(answers) > 1:
+        log.info(
+            "%d scored, %d abstained, %d failed.",
+            *(statuses[s] for s in ("ok", "abstained", "error")),
+        )
+    if out:
+        log.info("Tables are in %s.", out)
+    if statuses["error"]:
+        raise Exit(1)
+
+
+def download(model: ModelName = "default", transcriber: Transcriber = None) -> None:
+    """Fetch everything needed to analyse offline."""
+    from demur import api
+    from demur.storage import cache_folder
+
+    api.download(model, transcriber)
+    log.info("Ready to work offline. The cache is in %s.", cache_folder())

@@ -1,0 +1,175 @@
+"""Commands for training and studying models."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from demur.cli.options import Data, Folds, Json, ModelName, RecipeName, Settings, parse_settings
+from demur.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def features(
+    data: Data,
+    recipe: RecipeName = "default",
+    settings: Settings = None,
+    out: Annotated[
+        Path | None,
+        Option("--out", "--export", metavar="FILE", help="Also write a .csv or .parquet table."),
+    ] = None,
+) -> None:
+    """Measure a data set into the cache, and optionally export the features by name."""
+    from demur.learning.datasets import load_dataset
+    from demur.learning.examples import measure_examples
+    from demur.learning.recipes import load_recipe
+    from demur.outputs.features import check_target, write_features
+
+    chosen = load_recipe(recipe, parse_settings(settings))
+    if out:
+        check_target(out)
+    examples = measure_examples(load_dataset(data), chosen)
+    log.info("The features of %d answers are in the cache.", len(examples))
+    if out:
+        write_features(examples, chosen, out)
+        log.info("Wrote %s.", out)
+
+
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to save the model in.")],
+    recipe: RecipeName = "default",
+    settings: Settings = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in DIR.")] = False,
+) -> None:
+    """Train a model. Run the same command again to resume after an interruption."""
+    from demur.learning.recipes import load_recipe
+    from demur.learning.training import train_model
+
+    train_model(data, load_recipe(recipe, parse_settings(settings)), out, overwrite=overwrite)
+    log.info("Saved. Score it with: demur evaluate %s --model %s", data, out)
+
+
+def evaluate(
+    data: Data,
+    model: Annotated[
+        str | None, Option(metavar="NAME|DIR", help="The model to score.  [default: default]")
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(metavar="NAME", help="train, val, test or all.  [default: test, else val]"),
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="NAME|DIR", help="A second model or recipe, to compare with.")
+    ] = None,
+    cv: Folds = None,
+    recipe: Annotated[
+        str | None, Option("--recipe", metavar="RECIPE", help="Cross-validate this recipe.")
+    ] = None,
+    settings: Settings = None,
+    repeats: Annotated[
+        int, Option(min=1, metavar="N", help="Repeats of the cross-validation.")
+    ] = 1,
+    unseen_question: Annotated[
+        bool, Option("--unseen-question", help="Cross-validate with each question held out too.")
+    ] = False,
+    no_question: Annotated[
+        bool, Option("--no-question", help="Do not tell the model the question.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write figures, predictions and curves here.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model or a recipe, with intervals and the shortcut baselines."""
+    from rich.console import Console
+
+    from demur import api
+    from demur.outputs.evaluation import show_evaluation, write_evaluation
+
+    if out and (out / "predictions.csv").resolve() == data.resolve():
+        raise InputError(f"{data} would be overwritten; choose another --out")
+    report = api.evaluate(
+        data,
+        model,
+        split=split,
+        against=against,
+        recipe=recipe,
+        overrides=parse_settings(settings),
+        cv=cv,
+        repeats=repeats,
+        unseen_question=unseen_question,
+        use_question=not no_question,
+    )
+    if as_json:
+        print(json.dumps(report.to_dict()))
+        for warning in report["warnings"]:
+            log.warning("Warning: %s", warning)
+    else:
+        show_evaluation(Console(), report)
+    if out:
+        write_evaluation(report, out)
+        log.info("Figures, predictions and curves are in %s.", out)
+
+
+def ablate(
+    data: Data,
+    recipe: RecipeName = "default",
+    settings: Settings = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE", help="A variant to try, in place of the recipe's own. Repeatable."
+        ),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Run only the variants with this in their title. Repeatable."),
+    ] = None,
+    cv: Folds = None,
+    as_json: Json = False,
+) -> None:
+    """Train a recipe with one part changed at a time, and compare each with the whole."""
+    from rich.console import Console
+
+    from demur.learning import studies
+    from demur.learning.recipes import ablations_of, load_recipe
+    from demur.outputs.evaluation import show_ablations
+
+    variants: dict[str, dict[str, Any]] = {one: parse_settings([one]) for one in vary or []}
+    variants = variants or ablations_of(recipe)
+    chosen = {
+        title: keys
+        for title, keys in variants.items()
+        if not only or any(part.casefold() in title.casefold() for part in only)
+    }
+    if not chosen:
+        raise InputError(f"no variant to run; use --vary, or one of: {', '.join(variants)}")
+    rows = studies.ablate(data, load_recipe(recipe, parse_settings(settings)), chosen, cv)
+    if as_json:
+        print(*map(json.dumps, rows), sep="\n")
+    else:
+        show_ablations(Console(), rows)
+    if any("error" in row for row in rows):
+        raise Exit(1)
+
+
+def submit(
+    data: Data,
+    model: ModelName = "default",
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write in.")] = Path(
+        "submission"
+    ),
+    trial: Annotated[int, Option(min=0, max=4, metavar="N", help="The trial's number.")] = 0,
+    template: Annotated[
+        Path | None, Option(metavar="FILE", help="The organisers' template, which sets the order.")
+    ] = None,
+) -> None:
+    """Write the BAH challenge's file for the test split, with and without probabilities."""
+    from demur import api
+    from demur.learning.submission import write_submission
+
+    print(*write_submission(data, api.load(model), out, trial, template), sep="\n")

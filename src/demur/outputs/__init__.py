@@ -1,0 +1,1 @@
+"""Results out: the terminal and tables."""

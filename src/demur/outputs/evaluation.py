@@ -1,0 +1,171 @@
+"""Evaluations and ablations for the terminal, and as files."""
+
+from __future__ import annotations
+
+import csv
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from demur.learning.evaluation import Evaluation
+from demur.outputs.tables import as_cell
+from demur.outputs.terminal import printable
+from demur.storage import atomically
+
+SCORE_NAMES = {
+    "macro_f1": "macro-F1",
+    "f1_positive": "F1, A/H",
+    "f1_negative": "F1, no A/H",
+    "accuracy": "accuracy",
+    "average_precision": "AP",
+    "official_ap": "AP, organisers' way",
+    "auc": "AUC",
+    "within_question_auc": "within-question AUC",
+    "calibration_error": "calibration error",
+    "brier": "Brier score",
+}
+HEADLINE = ("macro_f1", "average_precision", "within_question_auc")
+SHORTCUT_NAMES = {
+    "majority": "majority",
+    "word_count": "word count",
+    "question": "question",
+    "both": "both",
+}
+
+Figures = Mapping[str, Any]
+# A title, the column headings and the rows.
+Section = tuple[str, Sequence[str], Sequence[Sequence[str]]]
+
+
+def with_interval(figures: Figures, name: str, sign: str = "") -> str:
+    if figures.get(name) is None:
+        return "-"
+    low, high = figures["intervals"][name]
+    interval = "" if low is None else f" ({low:{sign}.2f}, {high:{sign}.2f})"
+    return f"{figures[name]:{sign}.3f}{interval}"
+
+
+def sections(report: Figures) -> list[Section]:
+    levels = {"answers": report} | ({"frames": report["frames"]} if report["frames"] else {})
+    found: list[Section] = [
+        (
+            "Scores (95% intervals over participants)",
+            ["", *levels],
+            [
+                [title, *(with_interval(level, name) for level in levels.values())]
+                for name, title in SCORE_NAMES.items()
+            ],
+        ),
+        (
+            "Against shortcuts that never hear the answer",
+            ["", *(SCORE_NAMES[name] for name in HEADLINE)],
+            [
+                [title, *(with_interval(figures, name) for name in HEADLINE)]
+                for title, figures in [("this model", report)]
+                + [
+                    (title, report["shortcuts"][name])
+                    for name, title in SHORTCUT_NAMES.items()
+                    if name in report["shortcuts"]
+                ]
+            ],
+        ),
+        (
+            "Confusion",
+            ["", "called no A/H", "called A/H"],
+            [
+                [title, *map(str, counts)]
+                for title, counts in zip(("no A/H", "A/H"), report["confusion"], strict=True)
+            ],
+        ),
+        (
+            "By question",
+            ["question", "n", "A/H rate", "macro-F1", "AUC"],
+            [
+                [question, str(part["n"]), f"{part['positive_rate']:.2f}"]
+                + [with_interval(part, name) for name in ("macro_f1", "auc")]
+                for question, part in report["questions"].items()
+            ],
+        ),
+    ]
+    if comparison := report.get("comparison"):
+        test = comparison["mcnemar"]
+        rows = [[SCORE_NAMES[n], with_interval(comparison["difference"], n, "+")] for n in HEADLINE]
+        wins = f"{test['only_first_right']} won, {test['only_second_right']} lost"
+        rows.append(["McNemar", f"p = {test['p']:.3f} ({wins})"])
+        found.append((f"This model minus {comparison['against']}", ["", "difference"], rows))
+    return [section for section in found if section[2]]
+
+
+def heading(report: Figures) -> str:
+    return (
+        f"{report['model']}, {report['split']}: {report['n']} answers by "
+        f"{report['participants']} participants, {report['positive_rate']:.0%} with A/H"
+    )
+
+
+def _show_section(console: Console, section: Section) -> None:
+    title, columns, rows = section
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console.print(Text(f"\n{printable(title)}", "bold"), table)
+
+
+def _show_notes(console: Console, notes: Sequence[str]) -> None:
+    for note in notes:
+        console.print(Text.assemble(("Warning: ", "bold yellow"), printable(note)))
+
+
+def show_evaluation(console: Console, report: Figures) -> None:
+    console.print(Text(printable(heading(report)), "bold"))
+    _show_notes(console, report["warnings"])
+    for section in sections(report):
+        _show_section(console, section)
+
+
+def show_ablations(console: Console, rows: Sequence[Figures]) -> None:
+    def cells(row: Figures) -> list[str]:
+        scores = [with_interval(row, name) for name in HEADLINE[:2]]
+        if "comparison" not in row:
+            return [row["variant"], *scores]
+        difference = with_interval(row["comparison"]["difference"], "macro_f1", "+")
+        return [row["variant"], *scores, difference, f"{row['comparison']['mcnemar']['p']:.2f}"]
+
+    shortcuts = [
+        [f"shortcut: {SHORTCUT_NAMES[name]}", *(with_interval(part, key) for key in HEADLINE[:2])]
+        for name, part in rows[0]["shortcuts"].items()
+    ]
+    title = f"Ablations, {rows[0]['split']}: {rows[0]['n']} answers"
+    columns = ["variant", "macro-F1", "AP", "macro-F1 minus full", "McNemar p"]
+    _show_section(console, (title, columns, [*map(cells, rows), *shortcuts]))
+    failures = [f"{row['variant']}: {row['error']}" for row in rows if "error" in row]
+    _show_notes(console, [*rows[0]["warnings"], *failures])
+
+
+def write_evaluation(report: Evaluation, folder: Path) -> None:
+    from demur.outputs.curves import draw_curves
+
+    with atomically(folder / "evaluation.json") as draft:
+        draft.write_text(json.dumps(report.to_dict(), indent=1), "utf-8")
+    with atomically(folder / "curves.png") as draft:
+        draw_curves(report.scored).savefig(draft, dpi=130)
+    with (
+        atomically(folder / "predictions.csv") as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(
+            ["id", "participant", "question", "label", "repeat", "probability", "called"]
+        )
+        for number, repeat in enumerate(report.scored.repeats, 1):
+            for row, example in enumerate(report.scored.examples):
+                answer = example.answer
+                cells = (answer.id, answer.participant, answer.question, answer.label, number)
+                scores = (round(repeat["probability"][row], 6), int(repeat["called"][row]))
+                writer.writerow([*map(as_cell, cells), *scores])

@@ -1,0 +1,38 @@
+"""Named features as one table, with a row for each window or passage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from demur.errors import InputError
+from demur.learning.examples import Example
+from demur.models.recipe import Recipe
+from demur.models.store import model_class
+from demur.outputs.tables import as_cell
+from demur.storage import atomically
+
+
+def check_target(path: Path) -> None:
+    if path.suffix.lower() not in {".csv", ".parquet"}:
+        raise InputError(f"{path.name} must end in .csv or .parquet")
+    if path.exists():
+        raise InputError(f"{path} exists; remove it or choose another name")
+
+
+def write_features(examples: Sequence[Example], recipe: Recipe, path: Path) -> None:
+    kind = model_class(recipe)
+    tables = []
+    for example in examples:
+        answer, spans = example.answer, example.features.arrays["spans"]
+        about = {key: getattr(answer, key) for key in ("id", "participant", "question", "label")}
+        times = {"start": spans[:, 0], "end": spans[:, 1]}
+        tables.append(pd.DataFrame(about | times | kind.columns(example.features, recipe)))
+    table = pd.concat(tables, ignore_index=True)
+    with atomically(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            table.to_parquet(draft, index=False)
+        else:
+            for column in ("id", "participant", "question"):
+                table[column] = table[column].map(as_cell)
+            table.to_csv(draft, index=False)
