@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from demur.analysis import analyze_answers
+from demur.batch import analyze_answers
 from demur.errors import DemurError, InputError
 from demur.inputs.sources import is_collection, list_answers
 from demur.models.base import Model
+from demur.models.pipeline import with_settings
 from demur.models.store import DATA, load_model
 from demur.progress import progress
 from demur.records import Analysis, Answer, Cue, Moment, Results, Word
+from demur.signals.weights import fetch
+from demur.signals.workers import on_cluster
 
 if TYPE_CHECKING:
     from demur.learning.evaluation import Evaluation
@@ -28,11 +31,14 @@ SAMPLE = DATA / "synthetic-sample.flac"
 FOLDS = 5
 
 
-def load(model: PathName | Model = "default") -> Model:
-    """Open the bundled model, or a folder that `train` wrote."""
-    if isinstance(model, Model):
-        return model
-    return load_model(model if isinstance(model, str) else Path(model))
+def load(model: PathName | Model = "default", **settings: Any) -> Model:
+    """Open the bundled model, or a folder that `train` wrote.
+
+    `settings` are recipe keys that need no retraining, such as `transcriber` or `reasoner`.
+    """
+    if not isinstance(model, Model):
+        model = load_model(model if isinstance(model, str) else Path(model))
+    return with_settings(model, settings)
 
 
 def analyze(
@@ -45,7 +51,8 @@ def analyze(
     track: int | None = None,
     channel: int | None = None,
     model: PathName | Model = "default",
-    transcriber: str | None = None,
+    out: PathName | None = None,
+    scheduler: str | None = None,
 ) -> Any:
     """Analyse a recording, transcript or `text`, and return its `Analysis`.
 
@@ -57,8 +64,9 @@ def analyze(
     if not single and not sources:
         return Results()
     answers = gather(sources, text, transcript, speaker, question, track, channel)
-    analyses = analyze_answers(answers, load(model), transcriber)
-    results = Results(progress(analyses, "Analysing", len(answers)))
+    with on_cluster(scheduler):
+        analyses = analyze_answers(answers, load(model), Path(out) if out else None)
+        results = Results(progress(analyses, "Analysing", len(answers)))
     many = not single or (isinstance(source, str | PathLike) and is_collection(Path(source)))
     return results if many else results[0]
 
@@ -100,13 +108,18 @@ def gather(
     ]
 
 
-def download(model: PathName | Model = "default", transcriber: str | None = None) -> None:
+def download(model: PathName | Model = "default") -> None:
     """Fetch everything that analysing with a model needs, so that it works offline."""
+    from demur.signals.face import face_models
     from demur.signals.whisper import whisper_folder
 
     loaded = load(model)
-    whisper_folder(transcriber or loaded.config.recipe.transcriber)
+    whisper_folder(loaded.config.recipe.transcriber)
     loaded.download(loaded.config.recipe)
+    face_models()
+    reasoner, fusion = loaded.config.recipe.reasoner, loaded.config.fusion
+    if reasoner and not (fusion and fusion.served):
+        fetch(reasoner, "reasoner")
 
 
 def train(
@@ -136,6 +149,7 @@ def evaluate(
     repeats: int = 1,
     unseen_question: bool = False,
     use_question: bool = True,
+    by: Sequence[str] = (),
 ) -> Evaluation:
     """Score a trained model on a split or, with `cv` or `recipe`, cross-validate a recipe."""
     from demur.learning import recipes, studies
@@ -143,11 +157,14 @@ def evaluate(
     if model is not None and recipe is not None:
         raise InputError("give a model or a recipe, not both")
     if not (cv or recipe or unseen_question or repeats > 1):
-        if overrides:
-            raise InputError("a trained model's recipe is fixed; overrides need --cv or --recipe")
         other = None if against is None else load(against)
         return studies.evaluate_model(
-            Path(data), load(model or "default"), split, other, use_question=use_question
+            Path(data),
+            load(model or "default", **(overrides or {})),
+            split,
+            other,
+            use_question=use_question,
+            by=by,
         )
 
     def recipe_of(name: PathName | Model, keys: Mapping[str, Any]) -> Any:
@@ -164,4 +181,5 @@ def evaluate(
         None if against is None else recipe_of(against, {}),
         unseen_question=unseen_question,
         use_question=use_question,
+        by=by,
     )

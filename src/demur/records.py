@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,16 +13,18 @@ if TYPE_CHECKING:
 Channel = Literal["language", "voice", "face"]
 Status = Literal["ok", "abstained", "error"]
 Span = tuple[float, float]
-Table = Literal["answers", "moments", "cues", "words"]
+Table = Literal["answers", "moments", "cues", "words", "parts"]
 
 TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
     "answers": (
         *("id", "participant", "question", "status", "reason", "probability", "label"),
-        *("threshold", "used", "duration", "language", "transcript", "warnings", "model"),
+        *("threshold", "used", "duration", "language", "face_coverage", "transcript"),
+        *("rationale", "warnings", "model"),
     ),
     "moments": ("id", "start", "end", "probability", "text"),
     "cues": ("id", "start", "end", "channel", "kind", "text"),
     "words": ("id", "start", "end", "text"),
+    "parts": ("id", "start", "end", "status", "reason", "probability", "label", "text"),
 }
 
 
@@ -42,6 +44,8 @@ class Answer:
     # Counted from 1, as editors show them.
     audio_track: int | None = None
     audio_channel: int | None = None
+    # A folder of aligned face crops, as BAH ships.
+    crops: Path | None = None
     # An ELAN file, TextGrid or table that marks A/H episodes.
     coding: Path | None = None
     # Coded A/H episodes. None means not coded; () means coded, and there are none.
@@ -83,6 +87,21 @@ class Moment:
     text: str
     first_word: int | None = None
     last_word: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One of the answers that a long recording or transcript was split into."""
+
+    start: float | None
+    end: float | None
+    status: Status
+    reason: str | None
+    probability: float | None
+    label: int | None
+    text: str
+    first_word: int
+    last_word: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,16 +150,32 @@ class Analysis:
     curve: tuple[Moment, ...] = ()
     unusable: tuple[Unusable, ...] = ()
     media: str | None = None
+    # The share of a video in which the face was found.
+    face_coverage: float | None = None
+    # A language model's reasons, where one gave a second opinion.
+    rationale: str | None = None
+    # The answers within a long input. `probability` is then the mean of theirs.
+    parts: tuple[Part, ...] = ()
     # For drawing. They are long, so `to_dict` leaves them out.
     contours: Contours | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `demur analyze --json` prints."""
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in asdict(replace(self, contours=None)).items()
-            if name != "contours"
-        }
+        return {name: _plain(getattr(self, name)) for name in self.__slots__ if name != "contours"}
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Analysis:
+        """The reverse of `to_dict`. Keys that this version does not know are passed over."""
+        known = {name: fields[name] for name in cls.__slots__ if name in fields}
+        for name, value in known.items():
+            if name == "contours" and value:
+                known[name] = Contours(
+                    value["rate"], *map(tuple, (value["pitch"], value["loudness"]))
+                )
+            elif isinstance(value, list):
+                kind = _ITEM_TYPES.get(name)
+                known[name] = tuple(kind(**item) if kind else item for item in value)
+        return cls(**known)
 
     def rows(self, table: Table) -> list[dict[str, Any]]:
         """This answer's rows in one of the tidy tables."""
@@ -155,6 +190,25 @@ class Analysis:
 
     def to_frame(self, table: Table = "answers") -> DataFrame:
         return _frame([self], table)
+
+
+_ITEM_TYPES: dict[str, type] = {
+    "words": Word,
+    "moments": Moment,
+    "curve": Moment,
+    "cues": Cue,
+    "unusable": Unusable,
+    "parts": Part,
+}
+
+
+def _plain(value: Any) -> Any:
+    """As `dataclasses.asdict`, which is ten times slower because it copies every value."""
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 class Results(tuple[Analysis, ...]):

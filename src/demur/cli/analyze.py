@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from demur.cli.options import Json, ModelName, Transcriber
+from demur.cli.options import Json, ModelName, ReasonerUrl, Scheduler, Settings, parse_settings
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,14 @@ def analyze(
         int | None, Option(min=1, metavar="N", help="The audio channel to use; 1 is left.")
     ] = None,
     model: ModelName = "default",
-    transcriber: Transcriber = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Also write CSV tables here.")] = None,
+    settings: Settings = None,
+    reasoner_url: ReasonerUrl = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write tables and pages here; a rerun resumes."),
+    ] = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     sample: Annotated[
         bool, Option("--sample", help="Analyse the bundled synthetic sample.")
     ] = False,
@@ -45,42 +50,40 @@ def analyze(
     from rich.console import Console
 
     from demur import api
-    from demur.analysis import analyze_answers
-    from demur.outputs import tables, terminal
+    from demur.batch import analyze_answers
+    from demur.outputs import terminal
     from demur.progress import progress
+    from demur.signals.workers import on_cluster
 
     sources: list[api.Source] = [*(inputs or []), *[api.SAMPLE] * sample]
     answers = api.gather(sources, text, transcript, speaker, question, track, channel)
-    analyses = analyze_answers(answers, api.load(model), transcriber)
-    if out:
-        tables.check_folder(out, answers)
-        analyses = tables.write_tables(analyses, out)
-
+    analyses = analyze_answers(answers, api.load(model, **parse_settings(settings)), out)
     console = Console()
     statuses: Counter[str] = Counter()
-    for analysis in progress(analyses, "Analysing", len(answers)):
-        statuses[analysis.status] += 1
-        if as_json:
-            print(json.dumps(analysis.to_dict()), flush=True)
-        elif len(answers) == 1:
-            terminal.show(console, analysis)
-        else:
-            terminal.show_line(console, analysis)
+    with on_cluster(scheduler):
+        for analysis in progress(analyses, "Analysing", len(answers)):
+            statuses[analysis.status] += 1
+            if as_json:
+                print(json.dumps(analysis.to_dict()), flush=True)
+            elif len(answers) == 1:
+                terminal.show(console, analysis)
+            else:
+                terminal.show_line(console, analysis)
     if len(answers) > 1:
         log.info(
             "%d scored, %d abstained, %d failed.",
             *(statuses[s] for s in ("ok", "abstained", "error")),
         )
     if out:
-        log.info("Tables are in %s.", out)
+        log.info("The tables are in %s, and the report is %s.", out, out / "index.html")
     if statuses["error"]:
         raise Exit(1)
 
 
-def download(model: ModelName = "default", transcriber: Transcriber = None) -> None:
+def download(model: ModelName = "default", settings: Settings = None) -> None:
     """Fetch everything needed to analyse offline."""
     from demur import api
     from demur.storage import cache_folder
 
-    api.download(model, transcriber)
+    api.download(api.load(model, **parse_settings(settings)))
     log.info("Ready to work offline. The cache is in %s.", cache_folder())

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,19 +8,39 @@ from typer import Argument, Option
 
 from demur.errors import InputError
 
+
+def _name_reasoner(url: str | None) -> None:
+    """Through the environment, which worker processes inherit."""
+    if url:
+        os.environ["DEMUR_REASONER_URL"] = url
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A BAH folder or a manifest.")]
 ModelName = Annotated[
     str, Option("--model", metavar="NAME|DIR", help="The bundled model, or a trained one's folder.")
 ]
 RecipeName = Annotated[
-    str, Option("--recipe", metavar="RECIPE", help="default, audio-text-mil, or a TOML file.")
+    str,
+    Option(
+        "--recipe",
+        metavar="RECIPE",
+        help="default, audio-text-mil, prism-ah, prism-ah-compact, or a TOML file.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a recipe key. Repeatable."),
 ]
-Transcriber = Annotated[
-    str | None, Option(metavar="NAME|DIR", help="Another Whisper, such as openai/whisper-small.")
+ReasonerUrl = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        callback=_name_reasoner,
+        help="An OpenAI-compatible server that runs the reasoner.",
+    ),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Folds = Annotated[

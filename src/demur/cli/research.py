@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from demur.cli.options import Data, Folds, Json, ModelName, RecipeName, Settings, parse_settings
+from demur.cli.options import (
+    Data,
+    Folds,
+    Json,
+    ModelName,
+    ReasonerUrl,
+    RecipeName,
+    Scheduler,
+    Settings,
+    parse_settings,
+)
 from demur.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -21,17 +31,20 @@ def features(
         Path | None,
         Option("--out", "--export", metavar="FILE", help="Also write a .csv or .parquet table."),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure a data set into the cache, and optionally export the features by name."""
     from demur.learning.datasets import load_dataset
     from demur.learning.examples import measure_examples
     from demur.learning.recipes import load_recipe
     from demur.outputs.features import check_target, write_features
+    from demur.signals.workers import on_cluster
 
     chosen = load_recipe(recipe, parse_settings(settings))
     if out:
         check_target(out)
-    examples = measure_examples(load_dataset(data), chosen)
+    with on_cluster(scheduler):
+        examples = measure_examples(load_dataset(data), chosen)
     log.info("The features of %d answers are in the cache.", len(examples))
     if out:
         write_features(examples, chosen, out)
@@ -44,6 +57,7 @@ def train(
     recipe: RecipeName = "default",
     settings: Settings = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in DIR.")] = False,
+    reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Train a model. Run the same command again to resume after an interruption."""
     from demur.learning.recipes import load_recipe
@@ -83,6 +97,10 @@ def evaluate(
         Path | None, Option(metavar="DIR", help="Also write figures, predictions and curves here.")
     ] = None,
     as_json: Json = False,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Also score subgroups, such as gender.")
+    ] = None,
+    reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Score a model or a recipe, with intervals and the shortcut baselines."""
     from rich.console import Console
@@ -103,6 +121,7 @@ def evaluate(
         repeats=repeats,
         unseen_question=unseen_question,
         use_question=not no_question,
+        by=by or (),
     )
     if as_json:
         print(json.dumps(report.to_dict()))
@@ -131,6 +150,8 @@ def ablate(
     ] = None,
     cv: Folds = None,
     as_json: Json = False,
+    reasoner_url: ReasonerUrl = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train a recipe with one part changed at a time, and compare each with the whole."""
     from rich.console import Console
@@ -138,6 +159,7 @@ def ablate(
     from demur.learning import studies
     from demur.learning.recipes import ablations_of, load_recipe
     from demur.outputs.evaluation import show_ablations
+    from demur.signals.workers import on_cluster
 
     variants: dict[str, dict[str, Any]] = {one: parse_settings([one]) for one in vary or []}
     variants = variants or ablations_of(recipe)
@@ -148,7 +170,8 @@ def ablate(
     }
     if not chosen:
         raise InputError(f"no variant to run; use --vary, or one of: {', '.join(variants)}")
-    rows = studies.ablate(data, load_recipe(recipe, parse_settings(settings)), chosen, cv)
+    with on_cluster(scheduler):
+        rows = studies.ablate(data, load_recipe(recipe, parse_settings(settings)), chosen, cv)
     if as_json:
         print(*map(json.dumps, rows), sep="\n")
     else:
@@ -167,6 +190,7 @@ def submit(
     template: Annotated[
         Path | None, Option(metavar="FILE", help="The organisers' template, which sets the order.")
     ] = None,
+    reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Write the BAH challenge's file for the test split, with and without probabilities."""
     from demur import api

@@ -23,6 +23,9 @@ MEMORY_BYTES = 16 * 2**20  # longer sound goes to an anonymous temporary file
 BLOCK = 30 * RATE
 DROPOUT_SECONDS = 0.08  # browsers' timestamps jitter by less than this
 LEVEL_FRAME = RATE // 50
+TURN_FRAME = RATE // 10
+SHORTEST_TURN_FRAMES = 8
+TALKING_RANGE, OWN_MICROPHONE = 300, 10  # ratios of power: 25 dB and 10 dB
 TARGET_RMS = 0.2
 SILENT_RMS = 1e-5
 RUMBLE_HZ = (45, 75)
@@ -36,6 +39,9 @@ class Recording:
         self.channels = channels
         self.samples = 0
         self.gaps: list[Span] = []
+        self.beside_video = False
+        self.takes_turns = False
+        self.others: list[Span] = []  # when someone is talking on another channel
         self.warnings: list[str] = []
         self.gain = 1.0
         self._mix: np.ndarray = np.ones(channels, np.float32)
@@ -78,16 +84,20 @@ class Recording:
 
     def settle_mix(self, channel: int | None) -> None:
         """Choose the channel weights and the gain, once all the sound is in."""
-        if channel is not None:
-            if not 1 <= channel <= self.channels:
-                raise InputError(f"there is no channel {channel}: the track has {self.channels}")
-            self._mix = np.eye(self.channels, dtype=np.float32)[channel - 1]
-        elif self.channels > 1:
-            blocks = (self._read_channels(at, at + BLOCK) for at in range(0, self.samples, BLOCK))
-            products = np.sum([np.einsum("sa,sb->ab", block, block) for block in blocks], axis=0)
+        if channel is not None and not 1 <= channel <= self.channels:
+            raise InputError(f"there is no channel {channel}: the track has {self.channels}")
+        if self.channels > 1:
+            products, powers = np.zeros((self.channels, self.channels)), []
+            for at in range(0, self.samples, BLOCK):
+                block = self._read_channels(at, at + BLOCK)
+                products += block.T @ block
+                powers.append([frame_rms(column, TURN_FRAME) ** 2 for column in block.T])
             # A channel in opposite phase to the loudest would cancel it.
             opposed = products[products.diagonal().argmax()] < 0
             self._mix = np.where(opposed, -1, 1).astype(np.float32) / self.channels
+            if channel is not None:
+                self._mix = np.eye(self.channels, dtype=np.float32)[channel - 1]
+            self._find_turns(np.hstack(powers), channel)
         levels = [
             frame_rms(self.read(at / RATE, (at + BLOCK) / RATE), LEVEL_FRAME)
             for at in range(0, self.samples, BLOCK)
@@ -96,6 +106,31 @@ class Recording:
         heard = heard[heard > SILENT_RMS]
         if heard.size:
             self.gain = TARGET_RMS / float(np.percentile(heard, 99))
+
+    def _find_turns(self, powers: np.ndarray, channel: int | None) -> None:
+        """Channels that take turns at being much the loudest are different people's microphones."""
+        if not powers.size:
+            return
+        ranked = np.sort(powers, axis=0)
+        talking = ranked[-1] > np.percentile(ranked[-1], 99) / TALKING_RANGE
+        leads = talking & (ranked[-1] > OWN_MICROPHONE * ranked[-2])
+        leader = powers.argmax(axis=0)
+        turns = np.bincount(leader[leads], minlength=self.channels)
+        self.takes_turns = int(np.sum(turns > max(SHORTEST_TURN_FRAMES, 0.05 * talking.sum()))) > 1
+        if self.takes_turns and channel is not None:
+            # Another person has the floor from when their microphone leads until this one does.
+            latest = np.maximum.accumulate(np.where(leads, np.arange(len(leads)), 0))
+            theirs = leads[latest] & (leader[latest] != channel - 1)
+            for first, stop in np.flatnonzero(np.diff(theirs, prepend=False, append=False)).reshape(
+                -1, 2
+            ):
+                last = int(latest[stop - 1]) + 2
+                self.others.append(
+                    (
+                        max(0, int(first) - 1) * TURN_FRAME / RATE,
+                        min(last, int(stop)) * TURN_FRAME / RATE,
+                    )
+                )
 
 
 def frame_rms(samples: np.ndarray, size: int) -> np.ndarray:
@@ -113,6 +148,7 @@ def audio_tracks(path: Path, track: int | None, channel: int | None) -> Iterator
             if not 1 <= number <= total:
                 raise InputError(f"there is no audio track {number}: {path.name} has {total}")
             recording = _decode(container, number - 1, path)
+            recording.beside_video = bool(container.streams.video)
         recording.settle_mix(channel)
         if total > 1 and track is None:
             recording.warnings.append(

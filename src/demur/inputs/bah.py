@@ -57,12 +57,14 @@ def _answer(root: Path, split: str, number: int, line: str) -> Answer:
     video, label, text = [*line.split(",", 2), "", ""][:3]
     if label.strip() not in {"0", "1"}:
         raise InputError(f"split/{split}.txt, line {number}: expected video id,label,transcript")
+    crops = root / "cropped-aligned-faces" / video
     name = _NAME.match(Path(video).name)
     return Answer(
         video,
         media=root / video if (root / video).is_file() else None,
         transcript=_transcript(root / "transcription" / video),
         text=text,
+        crops=crops if crops.is_dir() else None,
         question=name[2] if name else None,
         participant=name[1] if name else None,
         label=int(label),

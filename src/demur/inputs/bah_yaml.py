@@ -19,11 +19,11 @@ class _Loader(Composer, yaml.CSafeLoader):
         yaml.CSafeLoader.__init__(self, stream)
         Composer.__init__(self)
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         is_frames = getattr(index, "value", None) == "frame_annotation"
         if not (is_frames and self.check_event(yaml.SequenceStartEvent)):
             return super().compose_node(parent, index)
-        anchor = self.get_event().anchor
+        anchor = getattr(self.get_event(), "anchor", None)
         labels, depth, last = [], 1, ""
         while depth:
             event = self.get_event()

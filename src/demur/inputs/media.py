@@ -9,6 +9,7 @@ from av.container import InputContainer
 from av.stream import Stream
 
 from demur.errors import InputError
+from demur.inputs import watchdog
 from demur.inputs.files import check_file
 
 MAX_SECONDS = 6 * 3600
@@ -17,7 +18,7 @@ MAX_SECONDS = 6 * 3600
 @contextmanager
 def open_media(path: Path) -> Iterator[InputContainer]:
     check_file(path)
-    with path.open("rb") as file:
+    with path.open("rb") as file, watchdog.watching():
         try:
             # With no protocol allowed, a playlist cannot reach other files or addresses.
             container = av.open(
@@ -46,6 +47,7 @@ def readable_frames(container: InputContainer, stream: Stream) -> Iterator[av.fr
     """Every frame that decodes. Damage shows up as a gap or an early end."""
     try:
         for packet in container.demux(stream):
+            watchdog.still_working()
             try:
                 yield from packet.decode()  # type: ignore[misc]
             except av.FFmpegError:

@@ -12,6 +12,7 @@ from demur.inputs.turns import Transcript, Turn, strip_markup
 from demur.records import Answer
 
 MAX_CHARACTERS = 1_000_000  # about twenty hours of talk
+BACKCHANNEL_WORDS = 2  # "mm, right" does not end the participant's turn
 
 _READERS: dict[str, Callable[[Path], list[Turn]]] = {
     ".txt": formats.read_plain,
@@ -76,11 +77,20 @@ def pick_speaker(turns: list[Turn], wanted: str | None) -> Transcript:
         raise InputError(f'"{wanted}" {problem} in the transcript, which has {listed}')
     own: list[Turn] = []
     rest: list[Turn] = []
+    replies, interjected = [], 0
     for turn in turns:
-        (own if (turn.speaker or "").casefold() == matches[0] else rest).append(turn)
+        if (turn.speaker or "").casefold() == matches[0]:
+            if interjected > BACKCHANNEL_WORDS:
+                replies.append(len(own))
+            own.append(turn)
+            interjected = 0
+        else:
+            rest.append(turn)
+            interjected += len(turn.text.split()) + BACKCHANNEL_WORDS * turn.text.endswith("?")
     unnamed = sum(not turn.speaker for turn in rest)
     return Transcript(
         tuple(own),
         tuple((t.start, t.end) for t in rest if t.start is not None and t.end is not None),
         (f"left out {unnamed} turn(s) that name no speaker",) if unnamed else (),
+        tuple(replies),
     )

@@ -32,6 +32,8 @@ class Transcript:
     turns: tuple[Turn, ...]
     others: tuple[Span, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Which turns reply to someone else, and so begin a new answer.
+    replies: tuple[int, ...] = ()
 
     @property
     def timed(self) -> bool:

@@ -1,20 +1,33 @@
-"""Choose a decision threshold on validation answers."""
+"""Choose a decision threshold, and a reasoner's weight, on validation answers."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
+from demur.errors import ModelError
+from demur.learning.examples import Example, labels_of
 from demur.learning.metrics import macro_f1
+from demur.models.base import Fusion, Model
+
+log = logging.getLogger(__name__)
 
 THRESHOLDS = np.arange(1, 100) / 100
 PLATEAU_STEPS = 5  # on each side: a width of 0.10
+FUSION_WEIGHTS = np.arange(11) / 10
+
+
+def f1_at(labels: np.ndarray, scores: np.ndarray, threshold: float) -> float:
+    return float(np.nan_to_num(macro_f1(labels, scores >= threshold, np.ones((1, len(labels))))[0]))
 
 
 def f1_curve(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    ones = np.ones((1, len(labels)))
-    return np.nan_to_num([macro_f1(labels, scores >= at, ones)[0] for at in THRESHOLDS])
+    return np.array([f1_at(labels, scores, threshold) for threshold in THRESHOLDS])
 
 
 def choose_threshold(labels: np.ndarray, scores: np.ndarray, rule: str) -> float:
-    """ "best" is the peak of macro-F1; "plateau" the peak once the curve is smoothed."""
+    """The rule "best" takes the peak of macro-F1; "plateau" the peak of the smoothed curve."""
     if rule == "half" or len(set(labels)) < 2:
         return 0.5
     curve = f1_curve(labels, scores)
@@ -23,3 +36,45 @@ def choose_threshold(labels: np.ndarray, scores: np.ndarray, rule: str) -> float
         curve = np.convolve(np.pad(curve, PLATEAU_STEPS, "edge"), np.ones(size) / size, "valid")
     tied = THRESHOLDS[curve >= curve.max() - 1e-9]
     return float(tied[len(tied) // 2])
+
+
+def choose_fusion(
+    labels: np.ndarray, network: np.ndarray, reasoner: np.ndarray, rule: str
+) -> tuple[float, float]:
+    """The weight and threshold. The smallest of equal weights wins, so no gain means no fusion."""
+    candidates = []
+    for weight in FUSION_WEIGHTS.tolist():
+        fused = network + weight * (reasoner - network)
+        threshold = choose_threshold(labels, fused, rule)
+        candidates.append((round(f1_at(labels, fused, threshold), 9), -weight, threshold))
+    _, weight, threshold = max(candidates)
+    return abs(weight), threshold
+
+
+def calibrate(model: Model, validation: Sequence[Example]) -> None:
+    config, labels = model.config, labels_of(validation)
+    batch = [example.features for example in validation]
+    predictions = model.predict(batch)
+    scores = np.array([prediction.probability for prediction in predictions])
+    config.threshold = choose_threshold(labels, scores, config.recipe.threshold)
+    if not config.recipe.reasoner:
+        return
+    from demur.models.reasoner.fusion import consult, reasoner_url
+
+    opinions = consult(model, batch, predictions)
+    outcomes = Counter(opinion.outcome for opinion in opinions)
+    if outcomes["missing"] == len(opinions):
+        raise ModelError("the reasoner replied about no answer; is its server running?")
+    second = [
+        o.verdict.probability if o.verdict else p for o, p in zip(opinions, scores, strict=True)
+    ]
+    weight, threshold = choose_fusion(labels, scores, np.array(second), config.recipe.threshold)
+    config.fusion = Fusion(
+        weight=weight,
+        network_threshold=config.threshold,
+        served=reasoner_url() is not None,
+        outcomes={str(name): count for name, count in outcomes.items()},
+    )
+    config.threshold = threshold
+    decision = f"adopted with weight {weight:.1f}" if weight else "not adopted, for want of a gain"
+    log.info("Fusion %s. Replies on validation: %s.", decision, config.fusion.outcomes)

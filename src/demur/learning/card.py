@@ -15,6 +15,9 @@ def write_card(config: ModelConfig, data_name: str) -> str:
         "channels": ", ".join(config.channels),
         "languages": ", ".join(config.languages),
         "threshold": f"{config.threshold:.2f}",
+        "reasoner": f"{recipe.reasoner}, weight {config.fusion.weight}"
+        if config.fusion
+        else "none",
     } | {key: getattr(recipe, key) or "none" for key in keys}
     rows = "\n".join(f"| {name} | `{value}` |" for name, value in facts.items())
     return f"""# {config.name}

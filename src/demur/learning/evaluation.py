@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
+from demur.errors import InputError
+from demur.inputs.tables import column_name
 from demur.learning.examples import labels_of
-from demur.learning.metrics import all_scores
-from demur.learning.scoring import SHORTCUT, Scored, frame_truth
+from demur.learning.metrics import all_scores, macro_f1
+from demur.learning.scoring import REPLIES, REPLY, SEED, SHORTCUT, Scored, frame_truth
 from demur.signals.cache import Arrays
 
 RESAMPLES = 1000
 CELLS_AT_ONCE = 2_000_000
-MOST_QUESTIONS = 50
+MOST_SUBGROUPS = 50
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,13 @@ def _decisions(scored: Scored) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(repeat["probability"], repeat["called"]) for repeat in scored.repeats]
 
 
-def summarise(scored: Scored, about: dict[str, Any], notes: Sequence[str] = ()) -> Evaluation:
+def summarise(
+    scored: Scored, about: dict[str, Any], notes: Sequence[str] = (), by: Sequence[str] = ()
+) -> Evaluation:
+    """`by` names metadata columns to give subgroups' scores for."""
+    by = [column_name(column) for column in by]
+    if unknown := [c for c in by if not any(c in e.answer.metadata for e in scored.examples)]:
+        raise InputError(f'no answer has the metadata "{unknown[0]}"')
     bootstrap, decisions = Bootstrap(scored), _decisions(scored)
     labels = bootstrap.labels
     called = np.array([called for _, called in decisions])
@@ -130,16 +138,31 @@ def summarise(scored: Scored, about: dict[str, Any], notes: Sequence[str] = ()) 
         # They cannot rank answers to one question; pooled folds would only make it look so.
         figures["shortcuts"][name]["within_question_auc"] = None
         figures["shortcuts"][name]["intervals"]["within_question_auc"] = [None, None]
-    asked = np.array([question or "" for question in bootstrap.questions])
-    names, counts = np.unique(asked[asked != ""], return_counts=True)
-    figures["questions"] = {
-        question: {
-            "n": int((asked == question).sum()),
-            "positive_rate": _number(labels[asked == question].mean()),
+
+    def subgroups(values: Sequence[str | None]) -> dict[str, Any]:
+        members = np.array([value or "" for value in values])
+        names, counts = np.unique(members[members != ""], return_counts=True)
+        return {
+            name: {"n": int(rows.sum()), "positive_rate": _number(labels[rows].mean())}
+            | _summary(bootstrap.answers(decisions, rows))
+            for name in sorted(names[np.argsort(-counts)[:MOST_SUBGROUPS]].tolist())
+            for rows in [members == name]
         }
-        | _summary(bootstrap.answers(decisions, asked == question))
-        for question in sorted(names[np.argsort(-counts)[:MOST_QUESTIONS]].tolist())
+
+    figures["questions"] = subgroups(bootstrap.questions)
+    figures["groups"] = {
+        column: subgroups([example.answer.metadata.get(column) for example in scored.examples])
+        for column in by
     }
+    first, ones = scored.repeats[0], bootstrap.counts[:1, bootstrap.person]
+    seeds = [macro_f1(labels, first[name], ones)[0] for name in first if name.startswith(SEED)]
+    if len(seeds) > 1:
+        figures["seed_macro_f1"] = {
+            "mean": _number(np.mean(seeds)),
+            "sd": _number(np.std(seeds, ddof=1)),
+        }
+    if REPLY + REPLIES[0] in first:
+        figures["reasoner_replies"] = {name: int(first[REPLY + name].sum()) for name in REPLIES}
     figures["frames"] = _frames(scored, bootstrap)
     figures["warnings"] = list(notes)
     return Evaluation(figures, scored)

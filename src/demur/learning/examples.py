@@ -1,21 +1,21 @@
 """Answers with their features, ready to train on or to score."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from demur.errors import InputError
-from demur.inputs.questions import question_key
 from demur.models.base import Features
+from demur.models.pipeline import measure, signals_for
 from demur.models.recipe import Recipe
 from demur.models.store import model_class
 from demur.progress import progress
 from demur.records import Answer
 from demur.signals import cache
-from demur.signals.hardware import map_in_order, workers_for
 from demur.signals.measure import Signals
+from demur.signals.workers import map_answers
 
 FAILURES_NAMED = 10
 
@@ -41,26 +41,28 @@ def labels_of(examples: Sequence[Example]) -> np.ndarray:
 
 def measure_examples(answers: Sequence[Answer], recipe: Recipe) -> list[Example]:
     """Fill the feature cache. Failures are raised at the end, so the rest is not measured twice."""
-    kind, workers = model_class(recipe), workers_for(len(answers))
-    kind.download(recipe)
-
-    def measure(answer: Answer) -> Example | str:
-        try:
-            signals = Signals(answer, recipe.transcriber, workers, use_cache=True)
-            features = Features(kind.measure(signals, recipe), question_key(answer.question))
-            facts = cache.unpack(signals.cached("facts", None, lambda: _facts(signals)))
-        except (InputError, OSError) as error:
-            return f"{answer.id}: {error}"
-        fingerprint = cache.digest(answer.participant, facts.pop("said"))[:12]
-        return Example(answer, features, fingerprint=fingerprint, **facts)
-
-    results = list(progress(map_in_order(measure, answers, workers), "Features", len(answers)))
+    model_class(recipe).download(recipe)
+    measured = map_answers(
+        partial(_measure, recipe), answers, lambda answer, reason: f"{answer.id}: {reason}"
+    )
+    results = list(progress(measured, "Features", len(answers)))
     if failures := [result for result in results if isinstance(result, str)]:
         raise InputError(
             f"{len(failures)} of {len(answers)} answers cannot be read; mend or remove them:\n  "
             + "\n  ".join(failures[:FAILURES_NAMED])
         )
     return [result for result in results if isinstance(result, Example)]
+
+
+def _measure(recipe: Recipe, answer: Answer, workers: int) -> Example | str:
+    try:
+        signals = signals_for(answer, recipe, workers, use_cache=True)
+        features = measure(signals, recipe)
+        facts = cache.unpack(signals.cached("facts", None, lambda: _facts(signals)))
+    except InputError as error:
+        return f"{answer.id}: {error}"
+    fingerprint = cache.digest(answer.participant, facts.pop("said"))[:12]
+    return Example(answer, features, fingerprint=fingerprint, **facts)
 
 
 def _facts(signals: Signals) -> cache.Arrays:
@@ -76,11 +78,17 @@ def _facts(signals: Signals) -> cache.Arrays:
 
 def describe_data(examples: Sequence[Example]) -> str:
     """A digest of all that training reads, to tell whether an interrupted job is this one."""
-    content = hashlib.sha256()
-    for example in examples:
-        answer, features = example.answer, example.features
-        told = (example.group, answer.label, answer.segments, answer.metadata, features.question)
-        content.update(repr(told).encode())
-        for name in sorted(features.arrays):
-            content.update(features.arrays[name].tobytes())
-    return content.hexdigest()
+    return cache.digest(
+        *(
+            cache.digest(
+                *(one.group, one.answer.label, one.answer.segments, one.answer.metadata),
+                one.features.question,
+                *(
+                    array.tobytes()
+                    for name, array in sorted(one.features.arrays.items())
+                    if name != cache.PACKED
+                ),
+            )
+            for one in examples
+        )
+    )

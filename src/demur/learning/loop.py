@@ -15,7 +15,7 @@ import torch
 
 from demur.errors import ModelError
 from demur.learning import metrics
-from demur.learning.examples import Example, describe_data, labels_of
+from demur.learning.examples import Example, labels_of
 from demur.learning.scoring import inside
 from demur.models.base import ModelConfig
 from demur.models.layers import Batch, Standardise
@@ -26,7 +26,7 @@ from demur.signals import cache
 from demur.signals.cache import Arrays
 from demur.signals.hardware import threads_for
 from demur.signals.torch_device import device
-from demur.storage import atomically, resumable
+from demur.storage import atomically
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,11 @@ class Data:
     @classmethod
     def of(cls, model: NeuralModel, examples: Sequence[Example]) -> Data:
         inputs = [model.inputs(example.features) for example in examples]
-        return cls(inputs, labels_of(examples), [_window_labels(example) for example in examples])
+        window_labels = [_window_labels(example) for example in examples]
+        if not any((labels > 0).any() for labels in window_labels):
+            # With no episode coded, the windows of negative answers would only teach "never".
+            window_labels = [labels * np.nan for labels in window_labels]
+        return cls(inputs, labels_of(examples), window_labels)
 
 
 def _window_labels(example: Example) -> np.ndarray:
@@ -64,8 +68,10 @@ def fit_network(
     config: ModelConfig,
     training: Sequence[Example],
     validation: Sequence[Example],
+    folder: Path,
     metrics_log: Path | None = None,
 ) -> NeuralModel:
+    """Train a network for each seed, keeping checkpoints in `folder` and resuming from them."""
     recipe = config.recipe
     model = cast("NeuralModel", model_class(recipe)(config, {}))
     model.prepare([example.features for example in training])
@@ -78,22 +84,19 @@ def fit_network(
             with atomically(metrics_log) as draft:
                 draft.write_text("".join(json.dumps(row) + "\n" for row in finished + epochs))
 
-    with resumable(
-        cache.digest(recipe, describe_data(training), describe_data(validation))
-    ) as folder:
-        for index, seed in enumerate(recipe.seeds):
-            torch.manual_seed(seed)
-            network = model.build(recipe, config.details["widths"])
-            weights, epochs = _train(network, fitted, held, seed, folder / str(index), record)
-            record(epochs)
-            finished += epochs
-            model.weights |= prefixed(f"{index}.", weights)
-            if metrics_log:
-                best = max(epochs, key=_merit)
-                log.info(
-                    "Seed %d: best validation %s %.3f, at epoch %d of %d.",
-                    *(seed, recipe.stop_on, best["score"], best["epoch"], len(epochs)),
-                )
+    for index, seed in enumerate(recipe.seeds):
+        torch.manual_seed(seed)
+        network = model.build(recipe, config.details["widths"])
+        weights, epochs = _train(network, fitted, held, seed, folder / str(index), record)
+        record(epochs)
+        finished += epochs
+        model.weights |= prefixed(f"{index}.", weights)
+        if metrics_log:
+            best = max(epochs, key=_merit)
+            log.info(
+                "Seed %d: best validation %s %.3f, at epoch %d of %d.",
+                *(seed, recipe.stop_on, best["score"], best["epoch"], len(epochs)),
+            )
     return model
 
 

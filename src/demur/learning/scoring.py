@@ -11,9 +11,11 @@ from demur.inputs.bah_annotations import FRAME_RATE
 from demur.learning.examples import Example
 from demur.learning.shortcuts import shortcut_scores
 from demur.models.base import Model
+from demur.models.pipeline import predict
 from demur.signals.cache import Arrays
 
-SHORTCUT = "shortcut "
+SHORTCUT, SEED, REPLY = "shortcut ", "seed ", "reply "
+REPLIES = ("used", "missing", "malformed", "ungrounded")
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,9 @@ def _frame_scores(times: np.ndarray, spans: np.ndarray, scores: np.ndarray) -> n
 def predict_examples(
     model: Model, examples: Sequence[Example], *, use_question: bool = True
 ) -> Arrays:
-    predictions = model.predict(
-        [e.features if use_question else replace(e.features, question=None) for e in examples]
+    predictions = predict(
+        model,
+        [e.features if use_question else replace(e.features, question=None) for e in examples],
     )
     probability = np.array([prediction.probability for prediction in predictions])
     frames = np.concatenate(
@@ -71,13 +74,26 @@ def predict_examples(
             for example, p in zip(examples, predictions, strict=True)
         ]
     )
-    threshold = model.config.threshold
-    return {
-        "probability": probability,
-        "called": probability >= threshold,
-        "frames": frames,
-        "frames called": frames >= threshold,
-    } | {
-        SHORTCUT + name: shortcut_scores(coefficients, examples)
-        for name, coefficients in model.config.training.shortcuts.items()
-    }
+    config, threshold = model.config, model.config.threshold
+    extra: Arrays = {}
+    if predictions[0].seeds is not None:
+        alone = config.fusion.network_threshold if config.fusion else threshold
+        calls = alone <= np.array([prediction.seeds for prediction in predictions]).T
+        extra |= {f"{SEED}{index}": called for index, called in enumerate(calls)}
+    if config.recipe.reasoner:
+        extra |= {
+            REPLY + name: np.array([p.reasoner == name for p in predictions]) for name in REPLIES
+        }
+    return (
+        extra
+        | {
+            "probability": probability,
+            "called": probability >= threshold,
+            "frames": frames,
+            "frames called": frames >= threshold,
+        }
+        | {
+            SHORTCUT + name: shortcut_scores(coefficients, examples)
+            for name, coefficients in model.config.training.shortcuts.items()
+        }
+    )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from demur.learning.validation import cross_validate
 from demur.models.base import Model, ModelConfig
 from demur.models.recipe import Recipe
 from demur.records import Answer
+from demur.signals.workers import absolute, map_jobs
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ def evaluate_model(
     against: Model | None = None,
     *,
     use_question: bool = True,
+    by: Sequence[str] = (),
 ) -> Evaluation:
     """Score the test split, or the next best; a whole manifest if the model never met it."""
     answers, recipe = labelled(load_dataset(data)), model.config.recipe
@@ -61,7 +64,7 @@ def evaluate_model(
 
     scored = score(model)
     about = {"model": model.config.name, "split": split, "threshold": model.config.threshold}
-    report = summarise(scored, about, _cautions(model.config, scored.examples))
+    report = summarise(scored, about, _cautions(model.config, scored.examples), by)
     if against is not None:
         other = score(against)
         report.figures["comparison"] = {"against": against.config.name} | compare(scored, other)
@@ -118,6 +121,7 @@ def validate_recipe(
     *,
     unseen_question: bool = False,
     use_question: bool = True,
+    by: Sequence[str] = (),
 ) -> Evaluation:
     answers = _development_answers(data, split)
 
@@ -135,7 +139,7 @@ def validate_recipe(
     scored = score(recipe)
     kind = "participant and question" if unseen_question else "participant"
     method = f"{folds}-fold cross-validation by {kind}" + (f", {repeats} repeats" * (repeats > 1))
-    report = summarise(scored, {"model": f"recipe {recipe.name}", "split": method})
+    report = summarise(scored, {"model": f"recipe {recipe.name}", "split": method}, by=by)
     if against is not None:
         report.figures["comparison"] = {"against": against.name} | compare(scored, score(against))
     return report
@@ -145,35 +149,51 @@ def ablate(
     data: Path, recipe: Recipe, variants: Mapping[str, Mapping[str, Any]], folds: int | None = None
 ) -> list[dict[str, Any]]:
     """Train the recipe and each variant on the same answers, and compare them pairwise."""
-    recipes = {"full": recipe} | {title: override(recipe, keys) for title, keys in variants.items()}
+    recipes = {"full": recipe}
+    for title, keys in variants.items():
+        variant = override(recipe, keys)
+        idle = not variant.reasoner and any(key.startswith("reasoner_") for key in keys)
+        if variant != recipe and not idle:
+            recipes[title] = variant
     answers = (
         _development_answers(data, None) if folds else with_splits(labelled(load_dataset(data)))
     )
     split = f"{folds}-fold cross-validation" if folds else _last_split(answers)
-
-    def score(one: Recipe) -> tuple[Scored, list[str]]:
-        examples = measure_examples(answers, one)
-        if folds:
-            return cross_validate(examples, one, folds), []
-        model = fit(
-            one, *by_split([e for e in examples if e.answer.split != "test"], one), one.name
-        )
-        held = [example for example in examples if example.answer.split == split]
-        return Scored(held, [predict_examples(model, held)]), _cautions(model.config, held)
+    # On a cluster, this spreads the features over every worker before the variants start.
+    measure_examples(answers, recipe)
+    work = partial(_score_variant, [absolute(answer) for answer in answers], folds, split, {})
 
     rows: list[dict[str, Any]] = []
     full = None
-    for title, variant in recipes.items():
-        log.info("Variant %d of %d: %s", len(rows) + 1, len(recipes), title)
+    for title, result in zip(recipes, map_jobs(work, list(recipes.values())), strict=True):
+        log.info("Finished variant %d of %d: %s", len(rows) + 1, len(recipes), title)
         row = {"variant": title, "overrides": dict(variants.get(title, {})), "split": split}
-        try:
-            scored, notes = score(variant)
-        except ModelError as error:
+        if isinstance(result, ModelError):
             if full is None:
-                raise
-            rows.append(row | {"error": str(error)})  # the other variants are still worth having
+                raise result
+            rows.append(row | {"error": str(result)})  # the other variants are still worth having
             continue
+        scored, notes = result
         figures = summarise(scored, row, notes).figures
         rows.append(figures | ({"comparison": compare(scored, full)} if full else {}))
         full = full or scored
     return rows
+
+
+def _score_variant(
+    answers: Sequence[Answer],
+    folds: int | None,
+    split: str,
+    trained: dict[str, Model],
+    recipe: Recipe,
+) -> tuple[Scored, list[str]] | ModelError:
+    try:
+        examples = measure_examples(answers, recipe)
+        if folds:
+            return cross_validate(examples, recipe, folds, trained=trained), []
+        parts = by_split([e for e in examples if e.answer.split != "test"], recipe)
+        model = fit(recipe, *parts, recipe.name, trained=trained)
+        held = [example for example in examples if example.answer.split == split]
+        return Scored(held, [predict_examples(model, held)]), _cautions(model.config, held)
+    except ModelError as error:
+        return error

@@ -10,6 +10,7 @@ from demur.inputs.files import read_text
 from demur.learning.datasets import load_dataset
 from demur.learning.examples import measure_examples
 from demur.models.base import Model
+from demur.models.pipeline import predict
 from demur.records import Answer
 from demur.storage import atomically
 
@@ -23,7 +24,7 @@ def write_submission(
     if taken := next((path for path in paths if path.exists()), None):
         raise InputError(f"{taken} exists; choose another --trial or --out")
     examples = measure_examples(_in_order(data, template), model.config.recipe)
-    predictions = model.predict([example.features for example in examples])
+    predictions = predict(model, [example.features for example in examples])
     scores = np.array([prediction.probability for prediction in predictions])
     rows = [
         (

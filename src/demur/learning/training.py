@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
-import numpy as np
-
 from demur.errors import InputError
-from demur.learning.calibration import choose_threshold
+from demur.learning.calibration import calibrate
 from demur.learning.card import write_card
 from demur.learning.datasets import labelled, load_dataset
-from demur.learning.examples import Example, labels_of, measure_examples
+from demur.learning.examples import Example, describe_data, labels_of, measure_examples
 from demur.learning.linear_fit import fit_linear
 from demur.learning.shortcuts import fit_shortcuts
 from demur.learning.splits import held_out, with_splits
 from demur.models.base import Model, ModelConfig, TrainingRecord
 from demur.models.recipe import Recipe
 from demur.models.store import CARD, CONFIG, WEIGHTS, save_model
+from demur.signals.cache import digest
+from demur.storage import resumable
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +57,10 @@ def fit(
     validation: Sequence[Example] = (),
     name: str = "unsaved",
     metrics_log: Path | None = None,
+    trained: dict[str, Model] | None = None,
 ) -> Model:
     """A recipe that needs validation answers and has none holds out some participants."""
-    if recipe.network == "linear" and recipe.threshold == "half":
+    if not recipe.needs_validation:
         validation = []
     elif training and not validation:
         held = held_out([example.answer for example in training])
@@ -69,7 +71,7 @@ def fit(
 
     config = ModelConfig(
         name=name,
-        recipe=recipe,
+        recipe=recipe.for_training(),
         languages=_languages(training),
         training=TrainingRecord(
             answers=len(training),
@@ -80,17 +82,23 @@ def fit(
             shortcuts=fit_shortcuts(training),
         ),
     )
-    model: Model
-    if recipe.network == "linear":
-        model = fit_linear(config, training)
-    else:
-        from demur.learning.loop import fit_network
+    # Variants that differ only in how the weights are used share one training.
+    key = digest(config.recipe, describe_data(training), describe_data(validation))
+    trained = {} if trained is None else trained
+    with resumable(key) as folder:
+        if key not in trained and recipe.network == "linear":
+            trained[key] = fit_linear(config, training)
+        elif key not in trained:
+            from demur.learning.loop import fit_network
 
-        model = fit_network(config, training, validation, metrics_log)
-    if validation:
-        predictions = model.predict([example.features for example in validation])
-        scores = np.array([prediction.probability for prediction in predictions])
-        config.threshold = choose_threshold(labels_of(validation), scores, recipe.threshold)
+            trained[key] = fit_network(config, training, validation, folder, metrics_log)
+        model = copy(trained[key])
+        model.config = model.config.model_copy(
+            update={"recipe": recipe.model_copy(update={"mask": ()})}
+        )
+        if validation:
+            calibrate(model, validation)
+        model.config.recipe = recipe  # a masked channel is one that calibration did not expect
     return model
 
 

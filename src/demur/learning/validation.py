@@ -10,6 +10,7 @@ from demur.learning.examples import Example, describe_data
 from demur.learning.scoring import Scored, frame_truth, predict_examples
 from demur.learning.splits import grouped_folds
 from demur.learning.training import fit
+from demur.models.base import Model
 from demur.models.recipe import Recipe
 from demur.progress import progress
 from demur.signals.cache import Arrays, digest, remember_at
@@ -24,6 +25,7 @@ def cross_validate(
     *,
     unseen_question: bool = False,
     use_question: bool = True,
+    trained: dict[str, Model] | None = None,
 ) -> Scored:
     """With `unseen_question`, that model has not met the answer's question either."""
     questions = {example.features.question for example in examples}
@@ -38,7 +40,9 @@ def cross_validate(
     ]
 
     def run(fitted: np.ndarray, held: np.ndarray) -> Arrays:
-        model = fit(recipe, [examples[index] for index in np.flatnonzero(fitted).tolist()])
+        model = fit(
+            recipe, [examples[index] for index in np.flatnonzero(fitted).tolist()], trained=trained
+        )
         unseen = [examples[index] for index in np.flatnonzero(held).tolist()]
         return predict_examples(model, unseen, use_question=use_question)
 

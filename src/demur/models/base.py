@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from demur.models.recipe import Recipe
 from demur.records import Channel
-from demur.signals.cache import FEATURE_VERSION, Arrays
+from demur.signals.cache import FEATURE_VERSION, Arrays, digest
 from demur.signals.measure import Signals
 
 FORMAT_VERSION = 1
@@ -33,6 +34,17 @@ class TrainingRecord(BaseModel):
     shortcuts: dict[str, dict[str, float]] = {}
 
 
+class Fusion(BaseModel):
+    """What validation made of the reasoner. A weight of zero means that it did not help."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    weight: float
+    network_threshold: float
+    served: bool
+    outcomes: dict[str, int]
+
+
 class ModelConfig(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -44,6 +56,7 @@ class ModelConfig(BaseModel):
     languages: list[str] = ["en"]
     channels: list[Channel] = ["language"]
     training: TrainingRecord = TrainingRecord.model_construct()
+    fusion: Fusion | None = None
     # Whatever else one kind of network needs to be rebuilt.
     details: dict[str, Any] = {}
 
@@ -58,6 +71,9 @@ class Features:
 
     arrays: Arrays
     question: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # Only work on data sets is cached; an analysis leaves nothing of the answer behind.
+    from_data_set: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,11 @@ class Prediction:
     used: tuple[Channel, ...]
     warnings: tuple[str, ...] = ()
     seeds: np.ndarray | None = None  # an ensemble's probabilities before averaging
+    outputs: Arrays = field(
+        default_factory=dict
+    )  # whatever else the network gives for each stretch
+    reasoner: str | None = None  # how consulting it went
+    rationale: str | None = None
 
 
 class Model(ABC):
@@ -75,6 +96,13 @@ class Model(ABC):
     def __init__(self, config: ModelConfig, weights: Arrays) -> None:
         self.config = config
         self.weights = weights
+        # How another process can load the same model; None until it is saved.
+        self.source: str | None = None
+        self.settings: dict[str, Any] = {}  # set since it was loaded
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.config, *(array.tobytes() for _, array in sorted(self.weights.items())))
 
     def __repr__(self) -> str:
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"
@@ -96,3 +124,7 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, batch: Sequence[Features]) -> list[Prediction]: ...
+
+    def explain(self, features: Features, prediction: Prediction, window: int) -> dict[str, object]:
+        """What a reasoner should know about one stretch, besides its score, words and cues."""
+        return {}

@@ -85,21 +85,24 @@ class Attention(nn.Module):
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
 
-    def attend(self, queries: Tensor, keys_values: Tensor, allowed: Tensor) -> Tensor:
-        """`allowed` is (rows, queries or 1, keys). A query with no key to look at gets zero."""
-        keys, values = keys_values.chunk(2, dim=-1)
-        split = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (queries, keys, values)  # type: ignore[no-untyped-call]
+    def attend(self, queries: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
+        """On rows of windows. `mask` is as `scaled_dot_product_attention` takes it."""
+        query, key, value = (
+            part.view(*part.shape[:2], self.heads, -1).transpose(1, 2)
+            for part in (queries, *keys_values.chunk(2, dim=-1))
         )
-        has_key = allowed.any(dim=-1, keepdim=True)
-        mixed = functional.scaled_dot_product_attention(*split, (allowed | ~has_key)[:, None])  # type: ignore[call-arg]
-        return mixed.transpose(1, 2).flatten(2) * has_key
+        return (
+            functional.scaled_dot_product_attention(query, key, value, mask)
+            .transpose(1, 2)
+            .flatten(2)
+        )
 
-    def forward(self, batch: Batch, queries: Tensor, sources: Tensor, allowed: Tensor) -> Tensor:
-        """Attend across the windows of each answer."""
-        mixed = self.attend(
-            batch.rows(self.query(queries)), batch.rows(self.key_value(sources)), allowed
-        )
+    def forward(self, batch: Batch, queries: Tensor, sources: Tensor, usable: Tensor) -> Tensor:
+        """Attend to the `usable` windows of the same answer. With none, the mix is zero."""
+        allowed = batch.rows(usable)[:, None]
+        has_key = allowed.any(dim=-1, keepdim=True)
+        rows = (batch.rows(self.query(queries)), batch.rows(self.key_value(sources)))
+        mixed = self.attend(*rows, (allowed | ~has_key)[:, None]) * has_key
         return self.output(mixed[batch.valid])  # type: ignore[no-any-return]
 
 

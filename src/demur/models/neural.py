@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from demur.errors import InputError, ModelError
+from demur.errors import ModelError
+from demur.models.adaptation import adapted
 from demur.models.base import Features, Model, Prediction
 from demur.models.layers import Batch, Standardise
 from demur.models.recipe import Recipe
@@ -96,12 +97,13 @@ class NeuralModel(Model):
         self.config.channels = [name for name in self.config.recipe.channels if name in found]
         if not self.config.channels:
             wanted = " or ".join(self.config.recipe.channels)
-            raise InputError(f"no training answer has any {wanted} to learn from")
+            raise ModelError(f"no training answer has any {wanted} to learn from")
         widths = {name: array.shape[1] for name, array in self.inputs(training[0]).items()}
         self.config.details["widths"] = widths
 
     def only_if_used(self, channel: Channel, values: np.ndarray) -> np.ndarray:
-        return values if channel in self.config.channels else np.full_like(values, np.nan)
+        used = channel in self.config.channels and channel not in self.config.recipe.mask
+        return values if used else np.full_like(values, np.nan)
 
     @cached_property
     def networks(self) -> list[Network]:
@@ -119,20 +121,31 @@ class NeuralModel(Model):
 
     def predict(self, batch: Sequence[Features]) -> list[Prediction]:
         inputs = [self.inputs(features) for features in batch]
-        by_seed = [run_network(network, inputs) for network in self.networks]
+        by_seed = [self._run(network, inputs) for network in self.networks]
         return [
             self._combine(features, outputs)
             for features, *outputs in zip(batch, *by_seed, strict=True)
         ]
 
+    def _run(self, network: Network, inputs: Sequence[Arrays]) -> list[Arrays]:
+        steps = self.config.recipe.tta_steps
+        if not steps:
+            return run_network(network, inputs)
+        return [
+            run_network(adapted(network, Batch.of([one], device()), steps), [one])[0]
+            for one in inputs
+        ]
+
     def _combine(self, features: Features, outputs: Sequence[Arrays]) -> Prediction:
         seeds = np.array([output["probability"] for output in outputs], float)
-        present = self.channels_in(features.arrays)
+        masked = self.config.recipe.mask
+        present = [name for name in self.channels_in(features.arrays) if name not in masked]
         used = tuple(channel for channel in self.config.channels if channel in present)
         warnings = tuple(
             f"the model was trained with {channel} and this answer has none, so it was masked"
             for channel in self.config.channels
-            if channel not in present
+            if channel not in (*present, *masked)
         )
         local = np.mean([output["local"] for output in outputs], axis=0, dtype=float)
-        return Prediction(float(seeds.mean()), local, used, warnings, seeds)
+        # Seeds number their prototypes differently, so the evidence is the first one's.
+        return Prediction(float(seeds.mean()), local, used, warnings, seeds, outputs[0])

@@ -1,6 +1,8 @@
 """A saved model is a folder: config.json, model.safetensors and README.md, the model card."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -21,17 +23,24 @@ CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 _CLASSES = {
     "linear": ("demur.models.linear", "LinearModel"),
     "cross-attention": ("demur.models.audio_text.model", "AudioTextModel"),
+    "prism": ("demur.models.prism.model", "PrismModel"),
 }
+
+
+@contextmanager
+def needs_extra(purpose: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModelError(
+            f"{purpose} needs {error.name}; install Demur with its [papers] extra"
+        ) from error
 
 
 def model_class(recipe: Recipe) -> type[Model]:
     module, name = _CLASSES[recipe.network]
-    try:
+    with needs_extra(f"the recipe {recipe.name}"):
         return getattr(import_module(module), name)  # type: ignore[no-any-return]
-    except ModuleNotFoundError as error:
-        raise ModelError(
-            f"the recipe {recipe.name} needs {error.name}; install Demur with its [papers] extra"
-        ) from error
 
 
 def load_model(name: str | Path) -> Model:
@@ -47,7 +56,9 @@ def load_model(name: str | Path) -> Model:
         config, weights = ModelConfig.model_validate(fields), load_file(folder / WEIGHTS)
     except (ValueError, KeyError, TypeError, OSError, SafetensorError, ValidationError) as error:
         raise ModelError(f"{name} is not a whole Demur model: {error}") from error
-    return model_class(config.recipe)(config, weights)
+    model = model_class(config.recipe)(config, weights)
+    model.source = "default" if name == "default" else str(folder.resolve())
+    return model
 
 
 def save_model(model: Model, folder: Path, card: str) -> None:
@@ -60,3 +71,4 @@ def save_model(model: Model, folder: Path, card: str) -> None:
     for name, content in files.items():
         with atomically(folder / name) as draft:
             draft.write_bytes(content)
+    model.source = str(folder.resolve())

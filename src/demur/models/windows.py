@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.models.recipe import Recipe
+from demur.records import Word
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
 from demur.signals.runs import frame
@@ -30,12 +31,13 @@ class Windows:
     def over(cls, signals: Signals, recipe: Recipe) -> Windows:
         word_spans = np.array([(w.start, w.end) for w in signals.words], float).reshape(-1, 2)
         duration = signals.duration
-        if duration is None:
-            word_spans = (np.arange(len(word_spans))[:, None] + [0, 1]) * SECONDS_PER_WORD
-        end = max(duration or len(word_spans) * SECONDS_PER_WORD, 0.01)
+        if np.isnan(word_spans).any():
+            pace = (duration - signals.start) / len(word_spans) if duration else SECONDS_PER_WORD
+            word_spans = signals.start + (np.arange(len(word_spans))[:, None] + [0, 1]) * pace
+        end = max(duration or len(word_spans) * SECONDS_PER_WORD, signals.start + 0.01)
         # A last sliver is too short to measure, so it joins the window before.
-        count = max(1, math.ceil((end - recipe.window) / recipe.hop - 0.1) + 1)
-        starts = np.arange(count) * recipe.hop
+        count = max(1, math.ceil((end - signals.start - recipe.window) / recipe.hop - 0.1) + 1)
+        starts = signals.start + np.arange(count) * recipe.hop
         spans = np.c_[starts, np.r_[starts[:-1] + recipe.window, end]]
         return cls(spans, word_spans, duration is not None)
 
@@ -54,8 +56,8 @@ class Windows:
 
     def blocks(self, seconds: float = BLOCK_SECONDS) -> Iterator[np.ndarray]:
         """The spans, in even groups of bounded length, so that memory stays flat."""
-        count = math.ceil(self.spans[-1, 1] / seconds)
-        yield from np.array_split(self.spans, min(count, len(self)))
+        count = math.ceil((self.spans[-1, 1] - self.spans[0, 0]) / seconds)
+        yield from np.array_split(self.spans, np.clip(count, 1, len(self)))
 
 
 def with_sound(
@@ -77,8 +79,10 @@ def with_sound(
 
 def mean_within(times: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The mean of the frames in each span; NaN where it has none."""
-    sums = np.pad(np.cumsum(values, axis=0, dtype=float), ((1, 0), (0, 0)))
-    first, stop = np.searchsorted(times, spans).T
+    bounds = np.searchsorted(times, spans)
+    offset = bounds.min()  # a part of a long recording needs only its own frames
+    sums = np.pad(np.cumsum(values[offset : bounds.max()], axis=0, dtype=float), ((1, 0), (0, 0)))
+    first, stop = (bounds - offset).T
     counts = np.where(stop > first, stop - first, np.nan)
     return (sums[stop] - sums[first]) / counts[:, None]  # type: ignore[no-any-return]
 
@@ -86,3 +90,17 @@ def mean_within(times: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.
 def present_at(signals: Signals, times: np.ndarray) -> np.ndarray:
     present = signals.heard.voice.present
     return present[np.minimum((times * 100).astype(int), len(present) - 1)]  # type: ignore[no-any-return]
+
+
+def window_words(signals: Signals, windows: Windows) -> list[list[Word]]:
+    """As in both papers, a window holds the whole of every phrase that overlaps it."""
+    phrases = np.array(signals.phrases, int).reshape(-1, 2)
+    spans = np.c_[windows.word_spans[phrases[:, 0], 0], windows.word_spans[phrases[:, 1] - 1, 1]]
+    return [
+        signals.words[phrases[first, 0] : phrases[stop - 1, 1]] if stop > first else []
+        for first, stop in windows.overlapping(spans)
+    ]
+
+
+def window_texts(signals: Signals, windows: Windows) -> list[str]:
+    return [" ".join(word.text for word in words) for words in window_words(signals, windows)]

@@ -83,16 +83,21 @@ def sections(report: Figures) -> list[Section]:
                 for title, counts in zip(("no A/H", "A/H"), report["confusion"], strict=True)
             ],
         ),
-        (
-            "By question",
-            ["question", "n", "A/H rate", "macro-F1", "AUC"],
-            [
-                [question, str(part["n"]), f"{part['positive_rate']:.2f}"]
-                + [with_interval(part, name) for name in ("macro_f1", "auc")]
-                for question, part in report["questions"].items()
-            ],
-        ),
     ]
+    found += [
+        (
+            f"By {column}",
+            [column, "n", "A/H rate", "macro-F1", "AUC"],
+            [
+                [value, str(part["n"]), f"{part['positive_rate']:.2f}"]
+                + [with_interval(part, name) for name in ("macro_f1", "auc")]
+                for value, part in groups.items()
+            ],
+        )
+        for column, groups in ({"question": report["questions"]} | report["groups"]).items()
+    ]
+    if replies := report.get("reasoner_replies"):
+        found.append(("The reasoner's replies", list(replies), [list(map(str, replies.values()))]))
     if comparison := report.get("comparison"):
         test = comparison["mcnemar"]
         rows = [[SCORE_NAMES[n], with_interval(comparison["difference"], n, "+")] for n in HEADLINE]
@@ -132,6 +137,8 @@ def show_evaluation(console: Console, report: Figures) -> None:
 def show_ablations(console: Console, rows: Sequence[Figures]) -> None:
     def cells(row: Figures) -> list[str]:
         scores = [with_interval(row, name) for name in HEADLINE[:2]]
+        seeds = row.get("seed_macro_f1")
+        scores.append(f"{seeds['mean']:.3f} ± {seeds['sd']:.3f}" if seeds else "-")
         if "comparison" not in row:
             return [row["variant"], *scores]
         difference = with_interval(row["comparison"]["difference"], "macro_f1", "+")
@@ -142,7 +149,7 @@ def show_ablations(console: Console, rows: Sequence[Figures]) -> None:
         for name, part in rows[0]["shortcuts"].items()
     ]
     title = f"Ablations, {rows[0]['split']}: {rows[0]['n']} answers"
-    columns = ["variant", "macro-F1", "AP", "macro-F1 minus full", "McNemar p"]
+    columns = ["variant", "macro-F1", "AP", "single seeds", "minus full", "McNemar p"]
     _show_section(console, (title, columns, [*map(cells, rows), *shortcuts]))
     failures = [f"{row['variant']}: {row['error']}" for row in rows if "error" in row]
     _show_notes(console, [*rows[0]["warnings"], *failures])

@@ -40,12 +40,16 @@ def show_line(console: Console, analysis: Analysis) -> None:
     line = Text.assemble(printable(analysis.id), "  ", verdict(analysis))
     if analysis.status == "ok":
         line.append(f"  moments: {len(analysis.moments)}, cues: {len(analysis.cues)}", "dim")
+    if analysis.parts:
+        line.append(f"  {_parts(analysis)}", "dim")
     console.print(line, soft_wrap=True)
     _show_warnings(console, analysis, "  ")
 
 
 def show(console: Console, analysis: Analysis) -> None:
     facts = [analysis.duration and f"{analysis.duration:.1f} s", analysis.language]
+    if analysis.face_coverage is not None:
+        facts.append(f"face found in {analysis.face_coverage:.0%}")
     details = "".join(f"  {fact}" for fact in facts if fact)
     console.print(Text.assemble((printable(analysis.id), "bold"), (details, "dim")))
     headline = verdict(analysis)
@@ -53,6 +57,10 @@ def show(console: Console, analysis: Analysis) -> None:
         used = " and ".join(analysis.used)
         headline.append(f" (threshold {analysis.threshold:.2f}; judged on {used})", "dim")
     console.print(headline)
+    if analysis.parts:
+        console.print(Text(_parts(analysis)))
+    if analysis.rationale:
+        console.print(Text.assemble(("Reasoner: ", "bold"), printable(analysis.rationale)))
     _show_warnings(console, analysis, "")
     if analysis.words:
         console.print()
@@ -71,6 +79,14 @@ def show(console: Console, analysis: Analysis) -> None:
     for cue in analysis.cues:
         kinds[cue.channel, CUE_NAMES.get(cue.kind, cue.kind.replace("_", " "))].append(cue)
     _show_rows(console, "Cues", [(*key, _examples(cues)) for key, cues in sorted(kinds.items())])
+
+
+def _parts(analysis: Analysis) -> str:
+    labels = [part.label for part in analysis.parts if part.label is not None]
+    return (
+        f"That is the mean of its answers: A/H is likely in {sum(labels)} of the {len(labels)} "
+        f"that could be scored ({len(analysis.parts)} in all)."
+    )
 
 
 def _show_warnings(console: Console, analysis: Analysis, indent: str) -> None:

@@ -15,12 +15,17 @@ from demur.storage import atomically, cache_folder
 # Raise this when a measurement changes, so that old entries are not reused.
 FEATURE_VERSION = 1
 CHECKSUM_BYTES = 32
+PACKED = "json"
 
 Arrays = dict[str, np.ndarray]
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    content = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else ascii(part).encode()
+        content.update(b"%d:%b" % (len(data), data))
+    return content.hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -29,8 +34,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def entry_path(key: str) -> Path:
+    return cache_folder() / f"features-{FEATURE_VERSION}" / key[:2] / key
+
+
 def remember(key: str, compute: Callable[[], Arrays]) -> Arrays:
-    return remember_at(cache_folder() / f"features-{FEATURE_VERSION}" / key[:2] / key, compute)
+    return remember_at(entry_path(key), compute)
 
 
 def remember_at(path: Path, compute: Callable[[], Arrays]) -> Arrays:
@@ -65,8 +74,8 @@ def serialise(arrays: Arrays) -> bytes:
 
 def pack(value: object) -> Arrays:
     """Hold plain JSON data in an entry."""
-    return {"json": np.frombuffer(json.dumps(value).encode(), np.uint8)}
+    return {PACKED: np.frombuffer(json.dumps(value).encode(), np.uint8)}
 
 
 def unpack(arrays: Arrays) -> Any:
-    return json.loads(arrays["json"].tobytes())
+    return json.loads(arrays[PACKED].tobytes())

@@ -28,6 +28,7 @@ class Checkpoint:
         self.folder = folder
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
         self._file: Any = safe_open(folder / "model.safetensors", "numpy")
+        names = self._file.keys()  # type: ignore[no-untyped-call]
         # Task heads wrap the base model under its type's name; old BERTs say gamma and beta.
         self._keys = {
             key.removeprefix("model.")
@@ -35,7 +36,7 @@ class Checkpoint:
             .removeprefix("bert.")
             .replace(".gamma", ".weight")
             .replace(".beta", ".bias"): key
-            for key in self._file.keys()  # noqa: SIM118
+            for key in names
         }
 
     def __getitem__(self, name: str) -> np.ndarray:

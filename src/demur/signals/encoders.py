@@ -1,5 +1,6 @@
 """Frozen Hugging Face encoders, for the papers' recipes."""
 
+import json
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any
@@ -19,7 +20,7 @@ TOKENS_AT_ONCE = 4096
 PADDING_ALLOWED = 1.3
 
 
-def _load(kind: Any, name: str, key: str, **options: Any) -> Any:
+def load_pretrained(kind: Any, name: str, key: str, **options: Any) -> Any:
     folder = fetch(name, key)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -30,9 +31,9 @@ def _load(kind: Any, name: str, key: str, **options: Any) -> Any:
         raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
 
 
-def _load_network(kind: Any, name: str, key: str) -> Any:
+def load_network(kind: Any, name: str, key: str) -> Any:
     where = device()
-    network, report = _load(
+    network, report = load_pretrained(
         kind, name, key, dtype=fast_dtype(where), use_safetensors=True, output_loading_info=True
     )
     # transformers fills missing weights with noise, which would pass for features.
@@ -65,8 +66,8 @@ class TextEncoder:
             if classifies
             else transformers.AutoModel
         )
-        self._network = _load_network(auto, name, key)
-        self._tokenizer = _load(transformers.AutoTokenizer, name, key)
+        self._network = load_network(auto, name, key)
+        self._tokenizer = load_pretrained(transformers.AutoTokenizer, name, key)
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
         self._tokenizing = Lock()
         config = self._network.config
@@ -136,9 +137,9 @@ class SpeechEncoder:
     """wav2vec2, HuBERT, WavLM and their kin, or the encoder of a Whisper."""
 
     def __init__(self, name: str) -> None:
-        network = _load_network(transformers.AutoModel, name, "speech_encoder")
+        network = load_network(transformers.AutoModel, name, "speech_encoder")
         self._network = network.get_encoder() if network.config.is_encoder_decoder else network
-        self._extractor = _load(transformers.AutoFeatureExtractor, name, "speech_encoder")
+        self._extractor = load_pretrained(transformers.AutoFeatureExtractor, name, "speech_encoder")
         self.width: int = network.config.hidden_size
 
     def __call__(self, samples: np.ndarray, workers: int) -> tuple[np.ndarray, np.ndarray]:
@@ -158,3 +159,44 @@ def load_text_encoder(name: str, key: str, classifies: bool) -> TextEncoder:
 @load_once
 def load_speech_encoder(name: str) -> SpeechEncoder:
     return SpeechEncoder(name)
+
+
+class VisionEncoder:
+    """A ViT, the image half of a CLIP, or a convolutional network."""
+
+    def __init__(self, name: str) -> None:
+        network = load_network(transformers.AutoModel, name, "vision_encoder")
+        self._network = getattr(network, "vision_model", network)
+        # transformers' image processors need torchvision, for what is only a resize and a scale.
+        path = fetch(name, "vision_encoder") / "preprocessor_config.json"
+        settings = json.loads(path.read_bytes()) if path.is_file() else {}
+        size = (
+            settings.get("crop_size")
+            or settings.get("size")
+            or getattr(self._network.config, "image_size", 224)
+        )
+        self._size: int = min(size.values()) if isinstance(size, dict) else size
+        self._mean, self._spread = (
+            torch.tensor(settings.get(key, [0.5] * 3))[:, None, None]
+            for key in ("image_mean", "image_std")
+        )
+        try:
+            self.width: int = self([np.zeros((self._size, self._size, 3), np.uint8)], 1).shape[1]
+        except (TypeError, ValueError) as error:
+            raise ModelError(f'the vision_encoder "{name}" does not take images') from error
+
+    def __call__(self, images: Sequence[np.ndarray], workers: int) -> np.ndarray:
+        """A vector for each RGB image."""
+        pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255
+        pixels = torch.nn.functional.interpolate(pixels, self._size, mode="bicubic", antialias=True)
+        inputs = {"pixel_values": (pixels.clamp(0, 1) - self._mean) / self._spread}
+        output = _run(self._network, inputs, workers)
+        # A plain ViT's pooler is a task layer that most checkpoints lack.
+        plain = self._network.config.model_type in {"vit", "deit"}
+        pooled = None if plain else getattr(output, "pooler_output", None)
+        return _array(output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1))
+
+
+@load_once
+def load_vision_encoder(name: str) -> VisionEncoder:
+    return VisionEncoder(name)

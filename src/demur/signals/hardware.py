@@ -4,7 +4,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache, wraps
 from pathlib import Path
 from threading import RLock
@@ -17,11 +17,23 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 MAX_WORKERS = 4  # each holds its own Whisper buffers
+RUN_AHEAD = 16
 MAX_THREADS = 8  # models this small get no faster beyond it
 
 
+_core_limit: int | None = None
+
+
 def cores() -> int:
+    if _core_limit:
+        return _core_limit
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_cores(count: int) -> None:
+    """For a worker process, which shares the machine with others."""
+    global _core_limit  # noqa: PLW0603
+    _core_limit = count
 
 
 def workers_for(jobs: int) -> int:
@@ -45,16 +57,22 @@ def map_in_order(
             yield from map(work, items)
             return
         pool = ThreadPoolExecutor(workers)
-        running: deque[Future[Result]] = deque()
         try:
-            for item in items:
-                running.append(pool.submit(work, item))
-                if len(running) > 8 * workers:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            for _, future in submit_in_order(pool, work, items, workers):
+                yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def submit_in_order(
+    executor: Executor, work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[tuple[Item, Future[Result]]]:
+    running: deque[tuple[Item, Future[Result]]] = deque()
+    for item in items:
+        running.append((item, executor.submit(work, item)))
+        if len(running) > RUN_AHEAD * workers:
+            yield running.popleft()
+    yield from running
 
 
 def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import asdict, dataclass, replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from demur.errors import InputError, NoAudioTrackError
 from demur.inputs.transcripts import given_transcript
 from demur.inputs.turns import Transcript, split_words
-from demur.records import Answer, Cue, Unusable, Word
+from demur.records import Answer, Channel, Cue, Span, Unusable, Word
 from demur.signals import cache
 from demur.signals.cache import Arrays
 from demur.signals.language import identify_language
 from demur.signals.language_cues import language_cues
 from demur.signals.runs import frame, mask_of, spans
+from demur.signals.sight import Embeddings, Sight, embed_stored_crops, look
 from demur.signals.timing import borrow_times, words_of_turns
 from demur.signals.wording import Wording
 
@@ -56,7 +58,13 @@ class Signals:
     """Audio libraries are imported on first use, so that text alone starts quickly."""
 
     def __init__(
-        self, answer: Answer, transcriber: str, workers: int = 1, *, use_cache: bool = False
+        self,
+        answer: Answer,
+        transcriber: str,
+        workers: int = 1,
+        vision_encoder: str | None = None,
+        *,
+        use_cache: bool = False,
     ) -> None:
         if answer.problem:
             raise InputError(answer.problem)
@@ -64,6 +72,9 @@ class Signals:
         self.transcriber = transcriber
         self.workers = workers
         self.use_cache = use_cache
+        self.vision_encoder = vision_encoder
+        self.start = 0.0
+        self.no_audio_track = False
         self.warnings: list[str] = []
 
     @measured
@@ -99,17 +110,38 @@ class Signals:
         sound = None
         try:
             for recording in audio_tracks(answer.media, answer.audio_track, answer.audio_channel):
+                if recording.takes_turns and answer.audio_channel is None and transcript is None:
+                    raise InputError(
+                        "the channels hold different speakers; pick the participant's with "
+                        "--channel or a manifest's channel column"
+                    )
                 candidate = Sound(recording, measure_voice(recording, self._others_talking()))
                 sound = candidate if sound is None or candidate.voice.has_speech else sound
                 if sound.voice.has_speech:
                     break
         except NoAudioTrackError as error:
-            if transcript is None:
-                raise
-            self.warnings.append(f"{error}, so only the transcript was analysed")
+            self.no_audio_track = True
+            if transcript is not None:
+                self.warnings.append(f"{error}, so the voice was not analysed")
         if sound:
             self.warnings += sound.recording.warnings
         return sound
+
+    @measured
+    def sight(self) -> Sight:
+        if self.sound and not self.sound.recording.beside_video:
+            return Sight()
+        # Stored crops take the place of the video's for the encoder.
+        sight = look(self.answer, None if self.answer.crops else self.vision_encoder, self.workers)
+        self.warnings += sight.warnings
+        return sight
+
+    @measured
+    def face_embeddings(self) -> Embeddings | None:
+        if self.answer.crops and self.vision_encoder:
+            length = self.sound.recording.duration if self.sound else None
+            return embed_stored_crops(self.answer, self.vision_encoder, self.workers, length)
+        return self.sight.embeddings
 
     @property
     def heard(self) -> Sound:
@@ -118,7 +150,12 @@ class Signals:
             raise InputError(f"{self.answer.id} has no sound")
         return self.sound
 
-    def _others_talking(self) -> list[tuple[float, float]]:
+    @property
+    def others(self) -> list[Span]:
+        """When someone else is talking, as far as the transcript or the channels tell."""
+        return self._others_talking() + (self.sound.recording.others if self.sound else [])
+
+    def _others_talking(self) -> list[Span]:
         transcript = self.transcript
         if not transcript or not transcript.others:
             return []
@@ -192,26 +229,64 @@ class Signals:
             return self.speech.language
         return identify_language(self.wording.tokens)
 
-    @property
+    def excerpt(self, first: int, stop: int) -> Signals:
+        """Some of the words and their stretch of the tracks, still on the recording's clock."""
+        if self.vision_encoder:
+            _ = self.face_embeddings  # measured before copying, so that the parts share it
+        part = copy(self)
+        for name in ("wording", "language"):
+            vars(part).pop(name, None)
+        words = self.words[first:stop]
+        phrases = [
+            (max(a, first) - first, min(b, stop) - first)
+            for a, b in self.phrases
+            if a < stop and b > first
+        ]
+        ends = [word.end for word in words if word.end is not None]
+        vars(part).update(words=words, phrases=phrases, duration=max(ends, default=None))
+        vars(part)["cues"] = part._cues_within(self.cues, first, stop)
+        part.start, part.use_cache = words[0].start or 0.0, False
+        return part
+
+    def _cues_within(self, cues: Sequence[Cue], first: int, stop: int) -> list[Cue]:
+        start, end = self.words[0].start or 0, self.duration or 0
+        return [
+            cue
+            if cue.first_word is None
+            else replace(cue, first_word=cue.first_word - first, last_word=None)
+            for cue in cues
+            if (
+                start <= (cue.start or 0) < end
+                if cue.first_word is None
+                else first <= cue.first_word < stop
+            )
+        ]
+
+    @measured
     def duration(self) -> float | None:
+        """Where the answer ends on the clock; None for untimed text."""
         if self.sound:
             return self.sound.recording.duration
-        return max((word.end for word in self.words if word.end is not None), default=None)
+        ends = [word.end for word in self.words if word.end is not None]
+        if self.sight.face is not None:
+            ends += self.sight.face.times[-1:].tolist()
+        elif self.answer.crops and self.face_embeddings:
+            ends += self.face_embeddings.times[-1:]
+        return max(ends, default=None)
 
     @measured
     def unusable(self) -> list[Unusable]:
-        if self.sound is None:
-            return []
-        found = {
-            "the sound is missing": self.sound.recording.gaps,
-            "someone else is talking": self._others_talking(),
-            "the words are unclear": self.speech.unclear if self.transcript is None else (),
-        }
-        return [
-            Unusable("language" if "words" in reason else "voice", start, end, reason)
-            for reason, stretches in found.items()
-            for start, end in stretches
-        ]
+        found: list[tuple[Channel, str, Sequence[Span]]] = []
+        if self.sound:
+            found += [
+                ("voice", "the sound is missing", self.sound.recording.gaps),
+                ("voice", "someone else is talking", self.others),
+            ]
+        if self.transcript is None:
+            found.append(("language", "the words are unclear", self.speech.unclear))
+        if self.sight.face is not None:
+            found.append(("face", "no face was found", self.sight.face.lost))
+        return [Unusable(channel, *span, reason) for channel, reason, at in found for span in at]
 
     @measured
     def cues(self) -> list[Cue]:
@@ -223,4 +298,8 @@ class Signals:
             from demur.signals.voice_cues import voice_cues
 
             cues += voice_cues(self.sound.voice, self.words)
+        if self.sight.face is not None:
+            from demur.signals.face import face_cues
+
+            cues += face_cues(self.sight.face)
         return sorted(cues, key=lambda cue: (cue.start or 0, cue.first_word or 0))

@@ -3,11 +3,13 @@
 from functools import cache
 from typing import NamedTuple
 
-import librosa.feature
-import librosa.filters
-import librosa.onset
 import numpy as np
 import scipy.fft
+from librosa import feature, power_to_db
+from librosa.filters import chroma as chroma_bank
+from librosa.filters import get_window
+from librosa.filters import mel as mel_bank
+from librosa.onset import onset_strength
 from numpy.lib.stride_tricks import sliding_window_view
 
 from demur.inputs.audio import RATE
@@ -32,12 +34,12 @@ class Spectra(NamedTuple):
 
 @cache
 def _filters() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    window = librosa.filters.get_window("hann", FRAME).astype(np.float32)
+    window = get_window("hann", FRAME).astype(np.float32)
     # Speech has no tuning to estimate, so chroma is taken at concert pitch.
     return (
         window,
-        librosa.filters.mel(sr=RATE, n_fft=FRAME),
-        librosa.filters.chroma(sr=RATE, n_fft=FRAME),
+        mel_bank(sr=RATE, n_fft=FRAME),
+        chroma_bank(sr=RATE, n_fft=FRAME),
     )
 
 
@@ -48,10 +50,10 @@ def measure_spectra(samples: np.ndarray) -> Spectra:
     magnitude = np.abs(scipy.fft.rfft(frames * window))
     power = np.square(magnitude)
 
-    mel = librosa.power_to_db(mel_filters @ power.T)
+    mel = power_to_db(mel_filters @ power.T)
     mfcc = scipy.fft.dct(mel, axis=0, norm="ortho")[:MFCCS]
     mode = "interp" if len(frames) >= DELTA_WIDTH else "nearest"
-    deltas = [librosa.feature.delta(mfcc, order=order, mode=mode) for order in (1, 2)]
+    deltas = [feature.delta(mfcc, order=order, mode=mode) for order in (1, 2)]
 
     cumulative = np.cumsum(magnitude, axis=1)
     total = np.maximum(cumulative[:, -1], TINY)
@@ -60,7 +62,7 @@ def measure_spectra(samples: np.ndarray) -> Spectra:
     rolloff = FREQUENCIES[(cumulative >= 0.85 * cumulative[:, -1:]).argmax(axis=1)]
     floored = np.maximum(power, TINY)
     flatness = np.exp(np.log(floored).mean(axis=1)) / floored.mean(axis=1)
-    contrast = librosa.feature.spectral_contrast(S=magnitude.T, sr=RATE).mean(axis=0)
+    contrast = feature.spectral_contrast(S=magnitude.T, sr=RATE).mean(axis=0)
     chroma = chroma_filters @ power.T
     chroma /= np.maximum(chroma.max(axis=0), TINY)
 
@@ -70,9 +72,9 @@ def measure_spectra(samples: np.ndarray) -> Spectra:
     rms = np.sqrt(np.einsum("fs,fs->f", frames, frames) / FRAME)
 
     rows = [mfcc, *deltas, centroid, bandwidth, rolloff, flatness, contrast, chroma, crossings, rms]
-    onsets = librosa.onset.onset_strength(S=mel, sr=RATE, aggregate=np.median)
+    onsets = onset_strength(S=mel, sr=RATE, aggregate=np.median)
     return Spectra(starts / RATE, np.vstack(rows).T, onsets)
 
 
 def tempo(onsets: np.ndarray) -> float:
-    return float(librosa.feature.tempo(onset_envelope=onsets, sr=RATE, hop_length=HOP)[0])
+    return float(feature.tempo(onset_envelope=onsets, sr=RATE, hop_length=HOP)[0])

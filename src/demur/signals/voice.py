@@ -139,6 +139,6 @@ def measure_voice(recording: Recording, absent: Sequence[Span] = ()) -> Voice:
         hertz = np.pad(contour.selected_array["frequency"], 1)
         nearest = np.rint((times - contour.x1) * FRAME_RATE).astype(int) + 1
         pitch[block] = hertz[nearest.clip(0, len(hertz) - 1)]
-    present = ~mask_of([*recording.gaps, *absent], frames)
+    present = ~mask_of([*recording.gaps, *recording.others, *absent], frames)
     pitch[(pitch == 0) | ~present] = np.nan
     return Voice(rms, pitch, detector, present)

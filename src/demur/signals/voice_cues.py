@@ -25,10 +25,10 @@ RISE_FRAMES, RISE_SEMITONES = 30, 2.5
 def voice_cues(voice: Voice, words: Sequence[Word]) -> list[Cue]:
     if not voice.speaking.any():
         return []
-    semitones = _semitones(voice)
+    semitones = relative_semitones(voice)
     found = {
         "onset_latency": _onset_latency(voice),
-        "pause": _pauses(voice),
+        "pause": pauses(voice),
         "slowing": _slowing(voice),
         "rising_end": _rising_ends(voice, semitones, words),
         "pitch_instability": _unsteady_pitch(semitones),
@@ -37,7 +37,7 @@ def voice_cues(voice: Voice, words: Sequence[Word]) -> list[Cue]:
     return [Cue("voice", kind, start, end) for kind, at in found.items() for start, end in at]
 
 
-def _semitones(voice: Voice) -> np.ndarray:
+def relative_semitones(voice: Voice) -> np.ndarray:
     """Pitch above the speaker's median; NaN where there is none to trust."""
     semitones = 12 * np.log2(np.where(voice.speaking, voice.pitch, np.nan))
     if np.isfinite(semitones).any():
@@ -53,7 +53,7 @@ def _onset_latency(voice: Voice) -> Iterator[Span]:
         yield since / FRAME_RATE, first / FRAME_RATE
 
 
-def _pauses(voice: Voice) -> Iterator[Span]:
+def pauses(voice: Voice) -> Iterator[Span]:
     for start, stop in runs(~voice.speaking):
         inside = start > 0 and stop < len(voice.speaking)
         quiet = voice.present[start:stop].all() and voice.sonorous[start:stop].mean() < 0.15

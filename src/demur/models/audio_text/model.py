@@ -14,8 +14,8 @@ from demur.models.base import Features
 from demur.models.encoded import speech_states
 from demur.models.neural import Network, NeuralModel
 from demur.models.recipe import Recipe
-from demur.models.windows import Windows
-from demur.records import Channel, Word
+from demur.models.windows import Windows, window_texts, window_words
+from demur.records import Channel
 from demur.signals.cache import Arrays
 from demur.signals.encoders import TextEncoder, load_speech_encoder, load_text_encoder
 from demur.signals.measure import Signals
@@ -29,16 +29,6 @@ SUPPORT_NAMES = (
     *textual.LEXICAL_NAMES,
     *textual.EMOTION_NAMES,
 )
-
-
-def window_words(signals: Signals, windows: Windows) -> list[list[Word]]:
-    """As in the paper, a window holds the whole of every phrase that overlaps it."""
-    phrases = np.array(signals.phrases, int).reshape(-1, 2)
-    spans = np.c_[windows.word_spans[phrases[:, 0], 0], windows.word_spans[phrases[:, 1] - 1, 1]]
-    return [
-        signals.words[phrases[first, 0] : phrases[stop - 1, 1]] if stop > first else []
-        for first, stop in windows.overlapping(spans)
-    ]
 
 
 def _text_encoder(recipe: Recipe) -> TextEncoder:
@@ -81,8 +71,7 @@ def _emotion_labels(classifier: TextEncoder, given: tuple[str, ...]) -> list[str
 
 
 def _encode(signals: Signals, recipe: Recipe) -> Arrays:
-    held = window_words(signals, Windows.over(signals, recipe))
-    texts = [" ".join(word.text for word in words) for words in held]
+    texts = window_texts(signals, Windows.over(signals, recipe))
     encoder, classifier = _text_encoder(recipe), _emotion_model(recipe)
     embeddings, logits = encoder(texts, signals.workers)
     emotion = np.full((len(texts), len(textual.EMOTION_NAMES)), np.nan, np.float32)

@@ -35,9 +35,8 @@ class AudioTextNetwork(Network):
         values = {name: self.standardise[name](rows) for name, rows in batch.inputs.items()}
         has_audio, has_text = (is_present(batch.inputs[name]) for name in ("audio", "text"))
         audio = torch.where(has_audio[:, None], self.audio(values["audio"]), self.no_audio)
-        allowed = batch.rows(has_text)[:, None]
         windows = self.cross_norm(
-            audio + self.cross_attention(batch, audio, self.text(values["text"]), allowed)
+            audio + self.cross_attention(batch, audio, self.text(values["text"]), has_text)
         )
         if recipe.support:
             support = self.support(self._normalise(values["support"]))

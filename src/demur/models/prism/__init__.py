@@ -1,0 +1,1 @@
+"""PRISM-AH's streaming conflict network (Chary et al., arXiv 2607.25961)."""

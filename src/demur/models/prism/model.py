@@ -1,0 +1,125 @@
+"""From an answer's signals to PRISM-AH's three channels."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from demur.errors import ModelError
+from demur.models import encoded
+from demur.models.base import Features, Prediction
+from demur.models.neural import Network, NeuralModel
+from demur.models.prism.descriptors import LANGUAGE_NAMES, VOICE_NAMES, describe
+from demur.models.prism.hub import CHANNELS
+from demur.models.prism.network import PrismNetwork
+from demur.models.recipe import Recipe
+from demur.models.windows import Windows
+from demur.records import Channel
+from demur.signals.cache import Arrays
+from demur.signals.encoders import load_speech_encoder, load_text_encoder, load_vision_encoder
+from demur.signals.measure import Signals
+
+FEWEST_FOR_A_CATEGORY = 3
+
+
+class PrismModel(NeuralModel):
+    @classmethod
+    def download(cls, recipe: Recipe) -> None:
+        if recipe.vision_encoder:
+            load_vision_encoder(recipe.vision_encoder)
+        if recipe.speech_encoder:
+            load_speech_encoder(recipe.speech_encoder)
+        if recipe.text_encoder:
+            load_text_encoder(recipe.text_encoder, "text_encoder", False)
+
+    @classmethod
+    def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
+        arrays = signals.cached(
+            "window descriptors",
+            recipe.grid,
+            lambda: describe(signals, Windows.over(signals, recipe)),
+        )
+        absent = np.full((len(arrays["spans"]), 1), np.nan, np.float32)
+        encoders = {
+            "vision": (recipe.vision_encoder, encoded.face_vectors),
+            "speech": (recipe.speech_encoder, encoded.speech_states),
+            "text": (recipe.text_encoder, encoded.phrase_vectors),
+        }
+        return arrays | {
+            key: encode(signals, recipe, name) if name else absent
+            for key, (name, encode) in encoders.items()
+        }
+
+    @classmethod
+    def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+        arrays = features.arrays
+        named = zip(
+            (*VOICE_NAMES, *LANGUAGE_NAMES),
+            (*arrays["prosody"].T, *arrays["disfluency"].T),
+            strict=True,
+        )
+        return dict(named) | {
+            f"{key}_{index}": column
+            for key in ("vision", "speech", "text")
+            for index, column in enumerate(arrays[key].T)
+        }
+
+    @classmethod
+    def build(cls, recipe: Recipe, widths: dict[str, int]) -> Network:
+        return PrismNetwork(recipe, widths)
+
+    @classmethod
+    def channels_in(cls, arrays: Arrays) -> list[Channel]:
+        found: dict[Channel, bool] = {
+            "language": bool(np.diff(arrays["words"]).any()),
+            "voice": bool(np.isfinite(arrays["prosody"]).any()),
+            "face": bool(np.isfinite(arrays["vision"]).any()),
+        }
+        return [channel for channel, there in found.items() if there]
+
+    def prepare(self, training: Sequence[Features]) -> None:
+        categories = []
+        for column in self.config.recipe.metadata:
+            counts = Counter(one.metadata[column] for one in training if column in one.metadata)
+            if not counts:
+                raise ModelError(f'no training answer has the metadata "{column}"')
+            categories += [
+                [column, v] for v in sorted(counts) if counts[v] >= FEWEST_FOR_A_CATEGORY
+            ]
+        self.config.details["metadata"] = categories
+        super().prepare(training)
+
+    def inputs(self, features: Features) -> Arrays:
+        arrays = features.arrays
+        language = np.hstack([arrays["text"], arrays["disfluency"]])
+        # A window without a word has no language, rather than language that says nothing.
+        language[np.isnan(arrays["text"][:, 0]) & (np.diff(arrays["words"])[:, 0] == 0)] = np.nan
+        inputs = {
+            "face": self.only_if_used("face", arrays["vision"]),
+            "voice": self.only_if_used("voice", np.hstack([arrays["speech"], arrays["prosody"]])),
+            "language": self.only_if_used("language", language),
+        }
+        if self.config.recipe.metadata:
+            told = features.metadata
+            row = [
+                told[column] == value if column in told else np.nan
+                for column, value in self.config.details["metadata"]
+            ]
+            inputs["metadata"] = np.tile(np.array(row, np.float32), (len(language), 1))
+        return inputs
+
+    def explain(self, features: Features, prediction: Prediction, window: int) -> dict[str, object]:
+        arrays, outputs = features.arrays, prediction.outputs
+        names = (*VOICE_NAMES, *LANGUAGE_NAMES, "conflict", "surprise")
+        evidence = [outputs[name][window] if name in outputs else np.nan for name in names[-2:]]
+        values = np.r_[arrays["prosody"][window], arrays["disfluency"][window], evidence]
+        facts: dict[str, object] = {
+            name: round(float(value), 2)
+            for name, value in zip(names, values, strict=True)
+            if np.isfinite(value) and value
+        }
+        if self.config.recipe.blocks and outputs["channel_shares"][window].any():
+            facts["dominant_channel"] = CHANNELS[outputs["channel_shares"][window].argmax()]
+        if "prototype_likeness" in outputs:
+            facts["prototype"] = int(outputs["prototype_likeness"][window].argmax())
+        return facts

@@ -1,0 +1,1 @@
+"""A language model that reads a model's evidence and gives a second opinion."""

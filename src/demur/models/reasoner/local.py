@@ -1,0 +1,70 @@
+"""A reasoner run in this process by transformers."""
+
+import json
+from threading import Lock
+
+import torch
+import transformers
+
+from demur.errors import ModelError
+from demur.models.reasoner.prompt import Messages
+from demur.signals.encoders import load_network, load_pretrained
+from demur.signals.hardware import load_once, threads_for
+
+RATIONALE_TOKENS = 60
+# The reply's fixed text and, between, the characters that the model chooses from.
+FORM = ('{"ah": ', list("01"), ', "confidence": 0.', list("56789"), ', "rationale": "')
+
+
+class LocalReasoner:
+    """Structured output by filling in a form: the model only chooses what is its to choose."""
+
+    def __init__(self, name: str) -> None:
+        self._network = load_network(transformers.AutoModelForCausalLM, name, "reasoner")
+        self._tokenizer = load_pretrained(transformers.AutoTokenizer, name, "reasoner")
+        if not self._tokenizer.chat_template:
+            raise ModelError(f'the reasoner "{name}" is not an instruction-tuned chat model')
+        self._busy = Lock()
+
+    def _ids(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False)  # type: ignore[no-any-return]
+
+    def ask(self, messages: Messages) -> str | None:
+        with self._busy, torch.inference_mode():
+            torch.set_num_threads(threads_for(1))
+            prompt = self._tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True
+            )
+            pending = self._ids(prompt)
+            if len(pending) + 2 * RATIONALE_TOKENS > self._network.config.max_position_embeddings:
+                return None
+            cache = transformers.DynamicCache(config=self._network.config)
+
+            def next_logits(ids: list[int]) -> torch.Tensor:
+                inputs = torch.tensor([ids], device=self._network.device)
+                return self._network(inputs, past_key_values=cache, logits_to_keep=1).logits[0, -1]  # type: ignore[no-any-return]
+
+            reply = ""
+            for step in FORM:
+                if isinstance(step, str):
+                    pending, reply = pending + self._ids(step), reply + step
+                else:
+                    options = [self._ids(option)[-1] for option in step]
+                    best = int(next_logits(pending)[options].argmax())
+                    pending, reply = [options[best]], reply + step[best]
+
+            written: list[int] = []
+            rationale = ""
+            for _ in range(RATIONALE_TOKENS):
+                pending = [int(next_logits(pending).argmax())]
+                written += pending
+                text = self._tokenizer.decode(written, skip_special_tokens=True).replace('\\"', "'")
+                rationale, closed, _rest = text.partition('"')
+                if closed or pending[0] == self._tokenizer.eos_token_id:
+                    break
+        return f"{reply[:-1]}{json.dumps(rationale.strip())}}}"
+
+
+@load_once
+def load_reasoner(name: str) -> LocalReasoner:
+    return LocalReasoner(name)

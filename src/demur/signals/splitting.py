@@ -1,0 +1,55 @@
+"""Split a long recording or transcript into answers of the length that the models know."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from demur.inputs.turns import split_words
+from demur.signals.measure import Signals
+
+# BAH's longest answer has 278 words and lasts 96 s; its average lasts 27 s.
+LONG_WORDS, LONG_SECONDS = 300, 120.0
+PART_WORDS = (30, 120)
+PART_SECONDS = 60.0
+TURN_GAP_SECONDS = 4.0
+SENTENCE_END_WORTH = 1.0  # as good a place to cut as a pause of this many seconds
+
+
+def split_answers(signals: Signals) -> list[tuple[int, int]]:
+    """The first word and the stop of each answer. Every word is in exactly one."""
+    words = signals.words
+    starts, ends = np.array([(word.start or 0, word.end or 0) for word in words]).T
+    if len(words) <= LONG_WORDS and ends.max() - starts[0] <= LONG_SECONDS:
+        return [(0, len(words))]
+    # gaps[i] and worth[i] are about a cut before word i.
+    gaps = np.r_[0, starts[1:] - np.maximum.accumulate(ends)[:-1]]
+    worth = np.maximum(gaps, 0)
+    worth[[first for first, _ in signals.wording.passage_words]] += SENTENCE_END_WORTH
+
+    turns = _replies(signals, starts) or set(np.flatnonzero(gaps >= TURN_GAP_SECONDS).tolist())
+    shortest, longest = PART_WORDS
+    cuts = [0]
+    for first, stop in pairwise(sorted({0, *turns, len(words)})):
+        at = first
+        while stop - at > longest or (
+            stop - at > 2 * shortest and ends[stop - 1] - starts[at] > PART_SECONDS
+        ):
+            in_time = at + np.searchsorted(starts[at : at + longest], starts[at] + PART_SECONDS)
+            last = max(at + shortest, min(int(in_time), stop - shortest))
+            at += shortest + int(worth[at + shortest : last + 1].argmax())
+            cuts.append(at)
+        cuts.append(stop)
+    return list(pairwise(cuts))
+
+
+def _replies(signals: Signals, starts: np.ndarray) -> set[int]:
+    """The words at which the participant takes the floor back from someone else."""
+    transcript = signals.transcript
+    if transcript and transcript.replies:
+        firsts = [0, *accumulate(len(split_words(turn.text)) for turn in transcript.turns)]
+        return {firsts[turn] for turn in transcript.replies}
+    return {
+        int(np.searchsorted(starts, (start + end) / 2))
+        for start, end in signals.others
+        if end - start >= 1
+    }

@@ -1,0 +1,188 @@
+"""Run one function over many answers: on threads, in worker processes, or on a Dask cluster.
+
+Recordings go to processes, so that a decoder that crashes or hangs costs only its own file.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache, partial
+from itertools import groupby
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from demur.errors import InputError
+from demur.inputs import watchdog
+from demur.records import Answer
+from demur.signals.hardware import cores, limit_cores, map_in_order, submit_in_order, workers_for
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CRASHED = "the decoder crashed or stopped responding on this file, or ran out of memory"
+IDLE_SECONDS = 120
+CONNECT_SECONDS = 15
+TEXTS_AT_ONCE = 32  # a text takes less time than a trip to the cluster
+
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+_in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
+
+
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Send the work inside this block to a Dask scheduler, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "a scheduler needs Dask; install Demur with its [cluster] extra"
+        ) from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler} ({error})") from error
+    if not client.nthreads():
+        logging.getLogger(__name__).info("Waiting for workers to join %s.", scheduler)
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+        client.close()
+
+
+def map_answers(
+    work: Callable[[Answer, int], Result],
+    answers: Sequence[Answer],
+    crashed: Callable[[Answer, str], Result],
+    *,
+    portable: bool = True,
+) -> Iterator[Result]:
+    """`work(answer, workers)` in order. It must be `portable` to be sent to another process."""
+    recordings = sum(answer.media is not None for answer in answers)
+    workers = workers_for(len(answers))
+    if portable and _cluster.get():
+        return _answers_on_cluster(work, answers, crashed)
+    if portable and recordings > 1 and not _in_worker.get():
+        return _in_processes(work, answers, crashed, workers)
+    return map_in_order(lambda answer: work(answer, workers), answers, workers)
+
+
+def map_jobs(work: Callable[[Item], Result], jobs: Sequence[Item]) -> Iterator[Result]:
+    """Long jobs that use every core: one after another here, side by side on a cluster."""
+    if not _cluster.get():
+        return map(work, jobs)
+    return (future.result() for _, future in _submit(partial(_as_cluster_job, work), jobs))
+
+
+def absolute(answer: Answer) -> Answer:
+    """Workers have their own working directory."""
+    paths = {name: getattr(answer, name) for name in ("media", "transcript", "crops")}
+    return replace(answer, **{name: path and path.absolute() for name, path in paths.items()})
+
+
+def _as_worker(share: int, work: Callable[..., Result], *arguments: Any) -> Result:
+    from threadpoolctl import threadpool_limits
+
+    limit_cores(share)
+    watchdog.enable()
+    _in_worker.set(True)
+    with threadpool_limits(1, user_api="blas"):
+        return work(*arguments)
+
+
+class _Lane:
+    """One worker process, which keeps its models loaded and is replaced when it dies."""
+
+    def __init__(self) -> None:
+        self._executor: Any = None
+
+    def run(self, *call: Any) -> Any:
+        from loky import BrokenProcessPool, ProcessPoolExecutor
+
+        # loky starts a fresh interpreter without re-running the user's script, on any platform.
+        self._executor = self._executor or ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+        try:
+            return self._executor.submit(*call).result()
+        except BrokenProcessPool:
+            self._executor = None
+            raise
+
+
+@cache
+def _lanes(workers: int, settings: tuple[object, ...]) -> SimpleQueue[_Lane]:
+    """A process takes the environment and directory of its start, hence `settings` in the key."""
+    lanes: SimpleQueue[_Lane] = SimpleQueue()
+    for _ in range(workers):
+        lanes.put(_Lane())
+    return lanes
+
+
+def _in_processes(
+    work: Callable[[Answer, int], Result],
+    answers: Sequence[Answer],
+    crashed: Callable[[Answer, str], Result],
+    workers: int,
+) -> Iterator[Result]:
+    from loky import BrokenProcessPool
+
+    settings = (item for item in os.environ.items() if item[0].startswith(("DEMUR_", "HF_")))
+    lanes = _lanes(workers, (os.getcwd(), *sorted(settings)))
+
+    def run(answer: Answer) -> Result:
+        lane = lanes.get()
+        try:
+            return lane.run(_as_worker, max(1, cores() // workers), work, answer, 1)  # type: ignore[no-any-return]
+        except BrokenProcessPool:
+            return crashed(answer, CRASHED)
+        finally:
+            lanes.put(lane)
+
+    return map_in_order(run, answers, workers)
+
+
+def _submit(work: Callable[[Item], Any], items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
+    client = _cluster.get()
+    # Workers may still be queueing for a node, so run well ahead of those that are there.
+    slots = max(8, sum(client.nthreads().values()))
+    return submit_in_order(client.get_executor(pure=False), work, items, slots)
+
+
+def _worker_threads() -> int:
+    from distributed import get_worker
+
+    return int(get_worker().state.nthreads)
+
+
+def _as_cluster_job(work: Callable[[Item], Result], job: Item) -> Result:
+    return _as_worker(_worker_threads(), work, job)
+
+
+def _each(work: Callable[[Answer, int], Result], answers: list[Answer]) -> list[Result]:
+    return [work(answer, _worker_threads()) for answer in answers]
+
+
+def _answers_on_cluster(
+    work: Callable[[Answer, int], Result],
+    answers: Sequence[Answer],
+    crashed: Callable[[Answer, str], Result],
+) -> Iterator[Result]:
+    from distributed import KilledWorker
+
+    def parcel(row: tuple[int, Answer]) -> int:
+        return -1 - row[0] if row[1].media else row[0] // TEXTS_AT_ONCE
+
+    parcels = [[absolute(a) for _, a in rows] for _, rows in groupby(enumerate(answers), parcel)]
+    for sent, future in _submit(partial(_as_cluster_job, partial(_each, work)), parcels):
+        try:
+            yield from future.result()
+        except KilledWorker:  # Dask has already tried it on several workers
+            yield from (crashed(answer, CRASHED) for answer in sent)
