@@ -10,6 +10,7 @@ def write_card(config: ModelConfig, data_name: str) -> str:
     facts = {
         "recipe": recipe.name,
         "data": f"{data_name} ({', '.join(seen.splits)})",
+        "started from": seen.started_from or "nothing",
         "training answers": seen.answers,
         "validation answers": len(seen.tuned_on),
         "channels": ", ".join(config.channels),
@@ -32,7 +33,8 @@ A model of ambivalence and hesitancy in recorded answers, trained with Demur {__
 It has not been scored yet: run `demur evaluate DATA --model FOLDER` on participants that it has
 not seen, and compare it with the shortcut baselines in that report.
 
-The terms of the training data carry over to the model. One trained on BAH is for research use only.
+The terms of the training data carry over to the model. One trained on BAH, or started from the
+bundled model, is for research use only.
 It supports research and conversation. It is not a lie detector, a diagnosis or a tool for
 screening people.
 """

@@ -96,6 +96,10 @@ def _number(value: float) -> float | None:
 def _summary(samples: Arrays) -> dict[str, Any]:
     """Each score, and its 95% percentile interval."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        # Resampling noise only ever adds to a calibration error, so its samples are re-centred.
+        error = samples["calibration_error"]
+        centred = error[1:] - np.nanmean(error[1:]) + error[0]
+        samples = samples | {"calibration_error": np.r_[error[0], centred]}
         intervals = {
             name: [_number(bound) for bound in np.nanpercentile(values[1:], [2.5, 97.5])]
             for name, values in samples.items()

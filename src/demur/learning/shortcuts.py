@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from demur.learning.examples import Example, labels_of
-from demur.models.linear import sigmoid
+from demur.models.linear.model import sigmoid
 
 STRENGTH = 0.3
 LENGTH, INTERCEPT, QUESTION = "log_words", "intercept", "question "

@@ -10,7 +10,7 @@ from demur.learning.calibration import calibrate
 from demur.learning.card import write_card
 from demur.learning.datasets import labelled, load_dataset
 from demur.learning.examples import Example, describe_data, labels_of, measure_examples
-from demur.learning.linear_fit import fit_linear
+from demur.learning.linear.fit import fit_linear
 from demur.learning.shortcuts import fit_shortcuts
 from demur.learning.splits import held_out, with_splits
 from demur.models.base import Model, ModelConfig, TrainingRecord
@@ -36,6 +36,7 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
     training, validation = by_split(measure_examples(answers, recipe), recipe)
     log.info("Training %s on %d answers.", recipe.name, len(training))
     model = fit(recipe, training, validation, out.resolve().name, out / METRICS_LOG)
+    log.info("The model uses: %s.", ", ".join(model.config.channels))
     save_model(model, out, write_card(model.config, data.resolve().name))
     return model
 

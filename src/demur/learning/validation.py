@@ -7,6 +7,7 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.learning.examples import Example, describe_data
+from demur.learning.linear.fit import starting_point
 from demur.learning.scoring import Scored, frame_truth, predict_examples
 from demur.learning.splits import grouped_folds
 from demur.learning.training import fit
@@ -31,6 +32,8 @@ def cross_validate(
     questions = {example.features.question for example in examples}
     if unseen_question and (None in questions or len(questions) < 2):
         raise InputError("unseen-question validation needs a question on every row, and two in all")
+    if starting_point(recipe, examples) is None:  # no fold may start from a model that met another
+        recipe = recipe.model_copy(update={"start_from": None})
     frame_counts = [len(frame_truth(example)[0]) for example in examples]
     frame_owner = np.repeat(np.arange(len(examples)), frame_counts)
     rounds = [

@@ -26,6 +26,7 @@ class TrainingRecord(BaseModel):
 
     answers: int = 0
     splits: list[str] = []
+    started_from: str | None = None
     participants: list[str] = []
     fingerprints: list[str] = []
     # Answers that only chose the epoch or the threshold.

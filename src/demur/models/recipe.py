@@ -109,9 +109,11 @@ class Recipe(BaseModel):
     reasoner_concurrency: Count = 8
     reasoner_timeout: Positive = 120
 
-    embedding_penalty: Positive = 2000
-    count_penalty: Positive = 20
-    example_weight: Weight = 0.1
+    start_from: OptionalName = None
+    embedding_penalty: Positive = 1500
+    count_penalty: Positive = 30
+    delivery_penalty: Positive = 20
+    example_weight: Weight = 0.03
     example_sharpness: Positive = 3
 
     @property
@@ -137,6 +139,8 @@ class Recipe(BaseModel):
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         if self.network == "linear" and (self.mask or self.tta_steps):
             raise ValueError("mask and tta_steps are for the papers' networks")
+        if self.network == "linear" and "language" not in self.channels:
+            raise ValueError("the default recipe builds on language, so channels must include it")
         if self.hop > self.window:
             raise ValueError(
                 "hop cannot be longer than window: sound between windows would be lost"

@@ -21,7 +21,7 @@ CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
 
 # Imported by name, so that the default model never loads PyTorch.
 _CLASSES = {
-    "linear": ("demur.models.linear", "LinearModel"),
+    "linear": ("demur.models.linear.model", "LinearModel"),
     "cross-attention": ("demur.models.audio_text.model", "AudioTextModel"),
     "prism": ("demur.models.prism.model", "PrismModel"),
 }

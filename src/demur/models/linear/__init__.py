@@ -1,0 +1,1 @@
+"""The default model: small linear layers over word vectors, which need only NumPy."""
