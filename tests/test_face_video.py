@@ -360,7 +360,7 @@ def pulled(image, mesh, pulls, reach):
 FIXED_CORNERS = {(point,): (0, 0) for point in (33, 133, 362, 263)}
 UPPER_LIP, LOWER_LIP = (39, 37, 267, 269), (181, 84, 314, 405)
 EXPRESSIONS = {
-    "gaze_away": ({(159, 145): (0.05, 0), (386, 374): (0.05, 0), **FIXED_CORNERS}, 0.1),
+    "gaze_away": ({(159, 145): (0.07, 0), (386, 374): (0.07, 0), **FIXED_CORNERS}, 0.13),
     "brow_raise": ({(point,): (0, -0.08) for point in (70, 105, 107, 336, 334, 300)}, 0.14),
     "frown": (
         {(107,): (0.04, 0.05), (336,): (-0.04, 0.05), (105,): (0, 0.03), (334,): (0, 0.03)},
