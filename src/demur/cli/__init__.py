@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from demur import __version__
-from demur.cli import analyze, research
+from demur.cli import analyze, research, serve
 from demur.errors import DemurError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app = typer.Typer(
 for command in (
     analyze.analyze,
     analyze.download,
+    serve.serve,
+    serve.corrections,
     research.features,
     research.train,
     research.evaluate,

@@ -1,0 +1,215 @@
+"""What the view of one answer shows, and the plain words that it uses."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from demur.outputs.annotations import is_timed
+from demur.outputs.terminal import CUE_NAMES, SILENCES
+from demur.records import Analysis, Cue, Moment
+
+CHANNELS = ("language", "voice", "face")
+MEANINGS = {
+    "hedge": 'Softens a statement, as "maybe" and "I guess" do.',
+    "contrast": 'Sets one thought against another, as "but" does.',
+    "filler": 'A sound that holds the turn, such as "um" or "uh".',
+    "repetition": "A word or phrase said twice in a row.",
+    "self_correction": "A word broken off or taken back.",
+    "want_resist": "Wanting something, and holding back from it.",
+    "mixed_feeling": "Opposite feelings side by side.",
+    "pause": "Silence in the middle of the answer.",
+    "onset_latency": "The wait before the first word.",
+    "slowing": "Slower speech than this speaker's usual.",
+    "rising_end": "A statement that ends on a rising pitch.",
+    "pitch_instability": "Pitch less steady than this speaker's usual.",
+    "loudness_instability": "Loudness less steady than this speaker's usual.",
+    "gaze_away": "The eyes leave their usual direction.",
+    "head_shake": "The head turns from side to side.",
+    "head_nod": "The head moves up and down.",
+    "head_tilt": "The head leans to one side.",
+    "brow_raise": "The eyebrows lift.",
+    "frown": "The eyebrows draw down.",
+    "eye_closure": "The eyes stay shut for longer than a blink.",
+    "smile": "The corners of the mouth lift.",
+    "lip_press": "The lips press together.",
+}
+NAMES = CUE_NAMES | {
+    "onset_latency": "slow start",
+    "pitch_instability": "unsteady pitch",
+    "loudness_instability": "unsteady loudness",
+}
+CLOSE_CALL = 0.1
+PARAGRAPH_WORDS = (60, 150)  # break at a sentence's end after the first, anywhere at the second
+QUOTE_CHARACTERS = 140
+
+
+@dataclass
+class Token:
+    """A word of the transcript, with what is drawn on and before it."""
+
+    text: str
+    in_moment: bool = False
+    cues: list[str] = field(default_factory=list)
+    silence: float | None = None
+
+
+def cue_name(kind: str) -> str:
+    return NAMES.get(kind, kind.replace("_", " "))
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"
+
+
+def verdict(result: Any) -> str:
+    """Of an analysis, or of one of its parts."""
+    if result.probability is None:
+        return "Error" if result.status == "error" else "No score"
+    return "A/H likely" if result.label else "A/H unlikely"
+
+
+def place(item: Any, timed: bool) -> tuple[float, float] | None:
+    """Where something lies on the timeline: in seconds or, for untimed text, in words."""
+    if timed:
+        return None if item.start is None or item.end is None else (item.start, item.end)
+    return None if item.first_word is None else (item.first_word, item.last_word + 1)
+
+
+def extent(analysis: Analysis) -> float:
+    """The length of the timeline, in the units of `place`."""
+    return (analysis.duration or 0) if is_timed(analysis) else len(analysis.words)
+
+
+def reasons(analysis: Analysis) -> list[str]:
+    if analysis.probability is None or analysis.threshold is None:
+        return []
+    found = []
+    if abs(analysis.probability - analysis.threshold) < CLOSE_CALL:
+        found.append("This is a close call: the probability is near the threshold.")
+    if scored := [part for part in analysis.parts if part.probability is not None]:
+        likely = sum(bool(part.label) for part in scored)
+        found.append(
+            f"A/H is likely in {likely} of the {len(scored)} parts that were scored. "
+            "The probability is their mean."
+        )
+    if analysis.moments:
+        best = max(analysis.moments, key=lambda moment: moment.probability)
+        opening = "The strongest moment" if analysis.label else "One moment still stands out. It"
+        found.append(f"{opening} is {_describe(best)}")
+    else:
+        found.append("No passage reaches the threshold on its own.")
+    counts = [
+        f"{group['name']} ({len(group['cues'])})"
+        for group in cue_groups(analysis)
+        if group["channel"] in analysis.used
+    ]
+    if counts:
+        found.append(f"Cues in the {' and '.join(analysis.used)}: {', '.join(counts)}.")
+    others = [c for c in CHANNELS if c not in analysis.used and _has_cues(analysis, c)]
+    if others:
+        subject = " and ".join(others).capitalize()
+        found.append(f"{subject} cues are shown for you to judge; they did not move this score.")
+    return found
+
+
+def _describe(moment: Moment) -> str:
+    text = moment.text
+    if len(text) > QUOTE_CHARACTERS:
+        text = text[:QUOTE_CHARACTERS].rsplit(" ", 1)[0] + "\u2026"
+    when = "" if moment.start is None else f"at {clock(moment.start)}"
+    return f"{when}{when and ': '}\u201c{text}\u201d" if text else f"{when}."
+
+
+def _has_cues(analysis: Analysis, channel: str) -> bool:
+    return any(cue.channel == channel for cue in analysis.cues)
+
+
+def channel_states(analysis: Analysis) -> dict[str, str]:
+    measured = {
+        "language": bool(analysis.words),
+        "voice": analysis.contours is not None,
+        "face": bool(analysis.face_coverage),
+    }
+    return {
+        channel: "used"
+        if channel in analysis.used
+        else "shown only"
+        if measured[channel] or _has_cues(analysis, channel)
+        else "not measured"
+        for channel in CHANNELS
+    }
+
+
+def cue_groups(analysis: Analysis) -> list[dict[str, Any]]:
+    kinds: dict[tuple[int, str], list[Cue]] = defaultdict(list)
+    for cue in analysis.cues:
+        kinds[CHANNELS.index(cue.channel), cue.kind].append(cue)
+    return [
+        {"channel": CHANNELS[at], "name": cue_name(kind), "meaning": MEANINGS.get(kind), "cues": c}
+        for (at, kind), c in sorted(kinds.items())
+    ]
+
+
+def paragraphs(analysis: Analysis) -> list[tuple[float | None, list[Token]]]:
+    """The transcript in pieces that a browser can lay out one at a time, each with its start."""
+    tokens = [Token(word.text) for word in analysis.words]
+    for moment in analysis.moments:
+        for token in tokens[slice(*place(moment, False) or (0, 0))]:
+            token.in_moment = True
+    for cue in analysis.cues:
+        for token in tokens[slice(*place(cue, False) or (0, 0))]:
+            token.cues.append(cue_name(cue.kind))
+    silences = sorted(
+        (cue.start or 0, cue.end or 0) for cue in analysis.cues if cue.kind in SILENCES
+    )[::-1]
+    openers = {part.first_word for part in analysis.parts}
+
+    found: list[tuple[float | None, list[Token]]] = []
+    for index, (word, token) in enumerate(zip(analysis.words, tokens, strict=True)):
+        while silences and sum(silences[-1]) < (word.start or 0) + (word.end or 0):
+            start, end = silences.pop()
+            token.silence = end - start
+        ended = tokens[index - 1].text.endswith((".", "?", "!"))
+        if not found or index in openers or len(found[-1][1]) >= PARAGRAPH_WORDS[not ended]:
+            found.append((word.start, []))
+        found[-1][1].append(token)
+    return found
+
+
+def drawing(analysis: Analysis) -> dict[str, Any]:
+    """What the script needs. Everything on the timeline is [start, end, value]."""
+    timed, contours = is_timed(analysis), analysis.contours
+
+    def placed(items: Any, value: Any) -> list[list[Any]]:
+        return sorted([*at, value(item)] for item in items if (at := place(item, timed)))
+
+    states = channel_states(analysis)
+    return {
+        "timed": timed,
+        "length": extent(analysis),
+        "threshold": analysis.threshold,
+        "words": [word.start for word in analysis.words] if timed else None,
+        "curve": placed(analysis.curve, lambda stretch: stretch.probability),
+        "moments": placed(analysis.moments, lambda moment: moment.probability),
+        "parts": placed(analysis.parts, verdict),
+        "lanes": [
+            {
+                "channel": channel,
+                "cues": placed(
+                    (cue for cue in analysis.cues if cue.channel == channel),
+                    lambda cue: cue_name(cue.kind),
+                ),
+                "unusable": placed(
+                    (gap for gap in analysis.unusable if gap.channel == channel and timed),
+                    lambda gap: gap.reason,
+                ),
+            }
+            for channel in CHANNELS
+            if states[channel] != "not measured"
+            or any(gap.channel == channel for gap in analysis.unusable)
+        ],
+        "contours": contours
+        and {"rate": contours.rate, "pitch": contours.pitch, "loudness": contours.loudness},
+    }

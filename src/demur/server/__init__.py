@@ -1,0 +1,1 @@
+"""`demur serve`: the HTTP API, live analysis, review, and the app that uses them."""

@@ -1,0 +1,122 @@
+"""The model, loaded once, and the threads that do the work away from the event loop."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from uuid import uuid4
+
+from fastapi import Depends, HTTPException, Request, Response
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
+from threadpoolctl import threadpool_limits
+
+from demur.analysis import analyze_answer
+from demur.api import SAMPLE
+from demur.errors import ModelError
+from demur.models.base import Model
+from demur.records import Analysis, Answer
+from demur.server.settings import Settings
+from demur.server.uploads import Submission, scratch_folder, to_answer
+from demur.signals.hardware import MAX_WORKERS, workers_for
+
+Result = TypeVar("Result")
+
+# Recordings share one Whisper that has every core, so that a lone one is as fast as in Python.
+# A second thread lets a short answer pass an hour-long one, taking turns with it.
+RECORDINGS_AT_ONCE = 2
+CLIENT_LEFT = 499
+
+
+class Engine:
+    def __init__(self, model: Model, settings: Settings, scratch: Path) -> None:
+        self.model, self.settings, self._scratch = model, settings, scratch
+        self.text_workers = workers_for(MAX_WORKERS)
+        # Twice the workers, so that the next text is ready whenever the encoder comes free.
+        self._texts = ThreadPoolExecutor(2 * self.text_workers)
+        self._recordings = ThreadPoolExecutor(RECORDINGS_AT_ONCE)
+        self._recording_turn = asyncio.Semaphore(RECORDINGS_AT_ONCE)
+        self.live = ThreadPoolExecutor(settings.max_live)
+        self.live_sessions = 0
+
+    def warm_up(self) -> None:
+        """Load every engine now, so that no request waits for one, or finds one missing."""
+        heard = analyze_answer(Answer("sample", media=SAMPLE), self.model)
+        if heard.status == "error":
+            raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
+        analyze_answer(
+            Answer("sample", text=heard.transcript), self.model, workers=self.text_workers
+        )
+
+    def close(self) -> None:
+        for pool in (self._texts, self._recordings, self.live):
+            pool.shutdown(cancel_futures=True)
+
+    @asynccontextmanager
+    async def folder(self) -> AsyncIterator[Path]:
+        """A place for one request's files. Whoever writes there first makes it."""
+        folder = self._scratch / uuid4().hex
+        try:
+            yield folder
+        finally:
+            if folder.exists():
+                await run_in_threadpool(shutil.rmtree, folder)
+
+    async def receive(self, form: Submission, folder: Path) -> Answer:
+        arguments = (form, folder, self.settings.max_seconds)
+        if form.file or form.transcript:
+            return await run_in_threadpool(to_answer, *arguments)
+        return to_answer(*arguments)
+
+    async def analyze(self, answer: Answer, request: Request) -> Analysis:
+        workers = 1 if answer.media else self.text_workers
+
+        def work() -> Analysis:
+            # The path of a temporary file means nothing to the client.
+            return replace(analyze_answer(answer, self.model, workers=workers), media=None)
+
+        return await (self.on_recording(work, request) if answer.media else on(self._texts, work))
+
+    async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
+        async with self._recording_turn:
+            if await request.is_disconnected():
+                raise HTTPException(CLIENT_LEFT, "the client left")
+            return await on(self._recordings, work)
+
+
+async def on(pool: Executor, work: Callable[[], Result]) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(pool, work)
+
+
+@contextmanager
+def running_engine(model: Model, settings: Settings) -> Iterator[Engine]:
+    # NumPy's BLAS threads spin between calls and would take cores from the models.
+    with scratch_folder() as scratch, threadpool_limits(1, user_api="blas"):
+        engine = Engine(model, settings, scratch)
+        try:
+            engine.warm_up()
+            yield engine
+        finally:
+            engine.close()
+
+
+async def _engine(connection: HTTPConnection) -> Engine:
+    return connection.app.state.engine  # type: ignore[no-any-return]
+
+
+TheEngine = Annotated[Engine, Depends(_engine)]
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    """Skips FastAPI's encoder, which takes longer over a result than analysing a text does."""
+    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
+
+
+def failure_status(reason: str | None) -> int:
+    """Every reader words its limits this way."""
+    return 413 if "is over the limit of" in (reason or "") else 422

@@ -1,0 +1,204 @@
+"""Analyse speech while it goes on: transcribe each phrase as it ends, then score the words."""
+
+import json
+import wave
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import av
+import numpy as np
+from faster_whisper.vad import get_vad_model
+
+from demur.analysis import analyze_answer
+from demur.inputs.audio import RATE
+from demur.models.base import Model
+from demur.records import Analysis, Answer, Word
+from demur.signals.measure import Signals
+from demur.signals.runs import runs
+from demur.signals.voice import DETECTOR_HOP, DETECTOR_ON
+
+FULL_SCALE = 2**15
+SAMPLE_BYTES = 2
+# Lengths in the detector's frames of 32 ms.
+FRAMES_A_SECOND = RATE / DETECTOR_HOP
+PHRASE_END = 10  # the silence that ends a phrase
+CONTEXT = 32  # what the detector needs to settle
+LONGEST_UNHEARD = 250  # speech without a pause is cut anyway
+LONGEST_CUT = 900
+# Whisper mishears a lone "um", and its language. So a short phrase is heard again with the next.
+SHORTEST_SETTLED = 60
+LEAD_IN = 30
+MOST_GAIN = 30.0
+PART_SECONDS = 60.0  # a longer answer is scored in parts, so that an update's cost is bounded
+_LISTS = ("words", "cues", "moments", "curve", "unusable")
+
+
+class LiveSession:
+    """`add` and `update` may run on different threads; each on only one at a time."""
+
+    def __init__(self, folder: Path, model: Model, rate: int, question: str | None) -> None:
+        folder.mkdir()
+        self._folder, self._model, self._rate, self._question = folder, model, rate, question
+        self._resampler = av.AudioResampler("s16", "mono", RATE)
+        self._sound = folder / "sound.pcm"
+        self._sound.touch()
+        self._odd_byte = b""
+        self.samples = 0
+        self._peak = 1 / MOST_GAIN
+        self._speech = np.empty(0)  # the detector's probability for each frame
+        # Frames up to which the words have been heard, and up to which they will not change.
+        self._heard = self._settled = 0
+        self._part_start = 0
+        # The current part's words on the session's clock: all so far, and how many are settled.
+        self._words: list[Word] = []
+        self._settled_words = 0
+        self._parts = [Analysis("live", "abstained")]
+
+    def add(self, pcm: bytes) -> None:
+        """Take 16-bit little-endian mono samples, cut anywhere."""
+        pcm = self._odd_byte + pcm
+        whole = len(pcm) - len(pcm) % SAMPLE_BYTES
+        samples, self._odd_byte = np.frombuffer(pcm[:whole], "<i2"), pcm[whole:]
+        if not whole:
+            return
+        if self._rate != RATE:
+            frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+            frame.sample_rate = self._rate
+            blocks = [block.to_ndarray()[0] for block in self._resampler.resample(frame)]
+            samples = np.concatenate([samples[:0], *blocks])
+        with self._sound.open("ab") as file:
+            file.write(samples.tobytes())
+        self.samples += len(samples)
+
+    def update(self) -> Analysis | None:
+        """The answer so far, if a phrase has ended since the last call."""
+        self._detect()
+        cut = self._phrase_end()
+        if cut is None:
+            return None
+        if (self._settled - self._part_start) / FRAMES_A_SECOND > PART_SECONDS:
+            self._part_start, self._settled_words = self._settled, 0
+            self._parts.append(self._parts[-1])
+        phrase = Answer("live", media=self._write("phrase", self._settled, cut))
+        heard = Signals(phrase, self._model.config.recipe.transcriber).words
+        offset = self._settled / FRAMES_A_SECOND
+        self._words[self._settled_words :] = [_moved(word, offset) for word in heard]
+        self._heard = cut
+        spoken = np.sum(self._speech[self._settled : cut] > DETECTOR_ON)
+        if spoken >= SHORTEST_SETTLED or cut - self._settled > LONGEST_UNHEARD:
+            self._settle(cut)
+        self._parts[-1] = self._score(cut)
+        return _joined(self._parts)
+
+    def finish(self) -> Analysis:
+        """The ordinary analysis of all the sound, which owes nothing to the updates."""
+        answer = Answer("live", media=self._write("live", 0, None), question=self._question)
+        return replace(analyze_answer(answer, self._model), media=None)
+
+    def _read(self, first: int, stop: int | None) -> np.ndarray:
+        start = first * DETECTOR_HOP
+        count = (self.samples if stop is None else stop * DETECTOR_HOP) - start
+        return np.fromfile(self._sound, "<i2", count, offset=start * SAMPLE_BYTES)
+
+    def _write(self, name: str, first: int, stop: int | None) -> Path:
+        path = self._folder / f"{name}.wav"
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, SAMPLE_BYTES, RATE, 0, "NONE", ""))
+            last = self.samples // DETECTOR_HOP if stop is None else stop
+            for at in range(first, last, LONGEST_CUT):
+                file.writeframes(self._read(at, min(last, at + LONGEST_CUT)).tobytes())
+            if stop is None:
+                file.writeframes(self._read(last, None).tobytes())
+        return path
+
+    def _detect(self) -> None:
+        known = len(self._speech)
+        first, stop = (
+            max(0, known - CONTEXT),
+            min(self.samples // DETECTOR_HOP, known + LONGEST_CUT),
+        )
+        if stop == known:
+            return
+        samples = self._read(first, stop).astype(np.float32) / FULL_SCALE
+        self._peak = max(self._peak, float(np.abs(samples).max()))
+        found = get_vad_model()(samples / self._peak).ravel()
+        self._speech = np.concatenate([self._speech, found[known - first :]])
+
+    def _phrase_end(self) -> int | None:
+        unheard = self._speech[self._heard : self._heard + LONGEST_CUT]
+        speaking = unheard > DETECTOR_ON
+        if not speaking.any():
+            if len(unheard) > LONGEST_UNHEARD:  # a long silence need not be read again
+                self._settle(self._heard + len(unheard) - LEAD_IN)
+            return None
+        began = int(speaking.argmax())
+        pauses = [at for at, stop in runs(~speaking) if at > began and stop - at >= PHRASE_END]
+        if pauses:
+            return self._heard + pauses[-1] + PHRASE_END
+        if len(unheard) - began > LONGEST_UNHEARD:
+            return self._heard + len(unheard) - CONTEXT + int(unheard[-CONTEXT:].argmin())
+        return None
+
+    def _settle(self, frame: int) -> None:
+        self._heard = self._settled = frame
+        self._settled_words = len(self._words)
+
+    def _score(self, cut: int) -> Analysis:
+        """Hand the words to the ordinary analysis as the transcript of this part's sound."""
+        offset = self._part_start / FRAMES_A_SECOND
+        timed = [_moved(word, -offset) for word in self._words]
+        pieces = [{"text": word.text, "start": word.start, "end": word.end} for word in timed]
+        transcript = self._folder / "words.json"
+        transcript.write_text(json.dumps({"segments": pieces}), "utf-8")
+        media = self._write("part", self._part_start, cut)
+        part = analyze_answer(
+            Answer("live", media, transcript, question=self._question), self._model
+        )
+        before = sum(len(earlier.words) for earlier in self._parts[:-1])
+        # Only the first part has a start to be slow about.
+        cues = tuple(
+            replace(cue, kind="pause") if offset and cue.kind == "onset_latency" else cue
+            for cue in part.cues
+        )
+        part = replace(part, cues=cues)
+        moved: dict[str, Any] = {
+            name: tuple(_moved(item, offset, before) for item in getattr(part, name))
+            for name in _LISTS
+        }
+        return replace(
+            part,
+            duration=cut / FRAMES_A_SECOND,
+            contours=None if offset else part.contours,
+            transcript_source=self._model.config.recipe.transcriber,
+            media=None,
+            parts=(),
+            **moved,
+        )
+
+
+def _moved(item: Any, seconds: float, words: int = 0) -> Any:
+    changes = {name: round(getattr(item, name) + seconds, 3) for name in ("start", "end")}
+    if getattr(item, "first_word", None) is not None:
+        changes |= {"first_word": item.first_word + words, "last_word": item.last_word + words}
+    return replace(item, **changes)
+
+
+def _joined(parts: list[Analysis]) -> Analysis:
+    """As for any long recording, the probability is the mean of the parts'."""
+    scored = [part for part in parts if part.probability is not None]
+    lists: dict[str, Any] = {
+        name: tuple(item for part in parts for item in getattr(part, name)) for name in _LISTS
+    }
+    whole = replace(
+        (scored or parts)[-1],
+        duration=parts[-1].duration,
+        contours=parts[-1].contours,
+        transcript=" ".join(word.text for word in lists["words"]),
+        **lists,
+    )
+    if not scored:
+        return whole
+    probability = round(fmean(part.probability or 0 for part in scored), 4)
+    return replace(whole, probability=probability, label=int(probability >= (whole.threshold or 0)))

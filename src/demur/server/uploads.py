@@ -1,0 +1,114 @@
+"""Turn a form into an answer, in a folder that lasts only as long as the request."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import av
+from fastapi import HTTPException, UploadFile
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
+
+from demur.errors import InputError
+from demur.inputs.files import MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
+from demur.inputs.media import clock_origin, open_media
+from demur.outputs.report.pages import slug
+from demur.records import Answer
+
+SCRATCH_PREFIX, LOCK = "demur-uploads-", "in-use.lock"
+LONGEST_NAME = 255
+_PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat version|\[playlist\])", re.IGNORECASE)
+
+
+class Submission(BaseModel):
+    """One answer. Send `file` or `text`, or a recording with either `text` or `transcript`."""
+
+    file: UploadFile | None = Field(None, description="A recording, or a transcript file.")
+    text: str | None = Field(None, description="The words of the answer.")
+    transcript: UploadFile | None = Field(None, description="The recording's transcript file.")
+    question: str | None = Field(
+        None, max_length=2000, description="A BAH question's number, or the prompt's wording."
+    )
+    participant: str | None = Field(None, max_length=200, description="Who is answering.")
+    speaker: str | None = Field(
+        None, max_length=200, description="The participant, in a transcript of several people."
+    )
+    track: int | None = Field(None, ge=1, description="The audio track to use.")
+    channel: int | None = Field(None, ge=1, description="The audio channel to use; 1 is left.")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder for this server's uploads. Those of killed servers are removed first."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{SCRATCH_PREFIX}*/{LOCK}"):
+        with suppress(Timeout, OSError):
+            with FileLock(lock, timeout=0):
+                pass
+            shutil.rmtree(lock.parent)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as name, FileLock(Path(name) / LOCK):
+        yield Path(name)
+
+
+def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
+    """Save the form's files in `folder`. No upload can name another file to be read."""
+    # A browser sends an empty file field as a file without a name.
+    main, side = (
+        one if one and (one.filename or one.size) else None for one in (form.file, form.transcript)
+    )
+    media, transcript = _save(main, folder / "file"), _save(side, folder / "transcript")
+    if media and media.suffix in TRANSCRIPT_SUFFIXES and not transcript:
+        media, transcript = None, media
+    if transcript and form.text is not None:
+        raise InputError("give the words as text or as a transcript, not both")
+    if not (media or transcript or form.text):
+        raise InputError("nothing to analyse: send a file or text")
+    if transcript and transcript.suffix not in TRANSCRIPT_SUFFIXES:
+        raise InputError(f"a transcript must be one of: {', '.join(TRANSCRIPT_SUFFIXES)}")
+    if media:
+        _check_duration(media, max_seconds)
+    named = main or side
+    return Answer(
+        (named.filename or "upload")[-LONGEST_NAME:] if named else "text",
+        media=media,
+        transcript=transcript,
+        text=form.text,
+        speaker=form.speaker,
+        question=form.question,
+        participant=form.participant,
+        audio_track=form.track,
+        audio_channel=form.channel,
+    )
+
+
+def _save(upload: UploadFile | None, folder: Path) -> Path | None:
+    if upload is None:
+        return None
+    given = Path(upload.filename or "")
+    suffix = given.suffix.lower() if re.fullmatch(r"\.\w{1,10}", given.suffix, re.ASCII) else ""
+    if suffix in MANIFEST_SUFFIXES:
+        raise InputError("a manifest names other files, so it cannot be uploaded; send those files")
+    # The decoder would follow none of its links. This only gives the refusal a clear reason.
+    if _PLAYLIST.match(upload.file.read(64)):
+        raise InputError("a playlist names other files, so it cannot be uploaded; send those files")
+    upload.file.seek(0)
+    folder.mkdir(parents=True)
+    path = folder / (slug(given.stem) + suffix)
+    with path.open("wb") as file:
+        shutil.copyfileobj(upload.file, file)
+    return path
+
+
+def _check_duration(path: Path, max_seconds: float) -> None:
+    """A browser's recording states no length, so the packets are counted too, undecoded."""
+    with open_media(path) as container, suppress(av.FFmpegError):
+        origin, seconds = clock_origin(container), (container.duration or 0) / av.time_base
+        for packet in container.demux():
+            if packet.pts is not None and packet.time_base:
+                seconds = max(seconds, packet.pts * float(packet.time_base) - origin)
+            if seconds > max_seconds:
+                raise HTTPException(
+                    413, f"the recording is over the limit of {max_seconds / 60:g} minutes"
+                )
