@@ -191,3 +191,31 @@ def chromium(*flags: str) -> Iterator:
     path = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=[*CHROMIUM_FLAGS, *flags])
+
+
+@contextmanager
+def watched_page(browser, **options: object) -> Iterator:
+    """A page that fails its test on a script's error, on markup that ran, or on a far request."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    page, problems = browser.new_page(**options), []
+    local = re.compile(r"file:|data:|blob:|about:|http://127\.0\.0\.1:")
+    page.on("pageerror", lambda error: problems.append(error.message))
+    page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
+    page.on("request", lambda sent: local.match(sent.url) or problems.append(sent.url))
+    yield page
+    ran = [frame.evaluate("window.ran") for frame in page.frames]
+    page.close()
+    assert not problems
+    assert not any(ran)
+
+
+def fits_a_phone(page) -> bool:
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def time_played(page) -> float:
+    return page.locator(".view :is(audio, video)").evaluate("(player) => player.currentTime")

@@ -88,6 +88,7 @@ def create_app(engine: Engine) -> FastAPI:
         version=__version__,
         docs_url=None,
         redoc_url=None,
+        form_limits={"max_fields": 20, "max_files": 4},  # each may hold 1 MB of memory
         # Newer versions would hand requests and errors to OpenTelemetry, where that is set up.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

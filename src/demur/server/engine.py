@@ -35,7 +35,7 @@ CLIENT_LEFT = 499
 
 class Engine:
     def __init__(self, model: Model, settings: Settings, scratch: Path) -> None:
-        self.model, self.settings, self._scratch = model, settings, scratch
+        self.model, self.settings, self.scratch = model, settings, scratch
         self.text_workers = workers_for(MAX_WORKERS)
         # Twice the workers, so that the next text is ready whenever the encoder comes free.
         self._texts = ThreadPoolExecutor(2 * self.text_workers)
@@ -60,7 +60,7 @@ class Engine:
     @asynccontextmanager
     async def folder(self) -> AsyncIterator[Path]:
         """A place for one request's files. Whoever writes there first makes it."""
-        folder = self._scratch / uuid4().hex
+        folder = self.scratch / uuid4().hex
         try:
             yield folder
         finally:

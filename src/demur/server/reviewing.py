@@ -1,6 +1,8 @@
 """The routes of review. Plain functions, which FastAPI runs away from the event loop."""
 
 import tempfile
+import textwrap
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -37,6 +39,12 @@ async def save(form: TheForm, request: Request, engine: TheEngine, store: TheSto
         analysis = await engine.analyze(answer, request)
         if analysis.status == "error":
             raise InputError(analysis.reason)
+
+        if analysis.id == "text":  # a queue of answers all named so would be no use
+            analysis = replace(
+                analysis,
+                id=textwrap.shorten(analysis.transcript or "text", 48, placeholder="\u2026"),
+            )
 
         def keep() -> str:
             return store.add(answer, analysis, playback(answer, analysis))

@@ -110,7 +110,8 @@ class _Stream:
         def encode() -> str:
             message: dict[str, Any] = {"type": kind} | analysis.to_dict()
             if self.view:
-                message["view"] = render_view(analysis)
+                title = "Live: the answer so far" if kind == "update" else analysis.id
+                message["view"] = render_view(replace(analysis, id=title))
             return to_json(message, inf_nan_mode="null").decode()
 
         text = await run_in_threadpool(encode)

@@ -106,7 +106,7 @@ def reasons(analysis: Analysis) -> list[str]:
         if group["channel"] in analysis.used
     ]
     if counts:
-        found.append(f"Cues in the {' and '.join(analysis.used)}: {', '.join(counts)}.")
+        found.append(f"{' and '.join(analysis.used).capitalize()} cues: {', '.join(counts)}.")
     others = [c for c in CHANNELS if c not in analysis.used and _has_cues(analysis, c)]
     if others:
         subject = " and ".join(others).capitalize()

@@ -6,6 +6,7 @@ import { Editor, fillPicks } from "./editor.js";
 const { actOnKey, make, preference } = Demur;
 const API = "/v1/review";
 const RETRY_MS = 2000;
+const QUEUE_ROWS = 400; // around the current answer, since every key redraws them
 let coder = preference("coder");
 let queue = [];
 let wanted = null; // the key of the answer that is shown, or on its way
@@ -47,7 +48,8 @@ function save(key, coding) {
 }
 
 function showQueue() {
-  const rows = queue.map(({ key, id, probability, coded }) => {
+  const from = Math.max(0, queue.findIndex(({ key }) => key === wanted) - QUEUE_ROWS / 2);
+  const rows = queue.slice(from, from + QUEUE_ROWS).map(({ key, id, probability, coded }) => {
     const label = coded === null ? "" : coded ? "A/H" : "No A/H";
     const button = make(
       "button",

@@ -26,10 +26,12 @@ function box(pen, left, top, width, height, colour, alpha = 1) {
   pen.c.globalAlpha = 1;
 }
 
+/** Write text if it fits, and say whether it did. */
 function caption(pen, text, left, middle, width, colour) {
-  if (width < 20 || pen.c.measureText(text).width > width - 7) return;
+  if (width < 20 || pen.c.measureText(text).width > width - 7) return false;
   pen.c.fillStyle = colour;
   pen.c.fillText(text, left + 4, middle);
+  return true;
 }
 
 function rule(pen, x1, y1, x2, y2, colour, dash = []) {
@@ -90,14 +92,14 @@ function curveLane({ curve, moments, parts, threshold }) {
 
 function cueLane({ channel, cues, unusable }) {
   // Cues that overlap go on separate rows.
-  const reached = [];
+  const latest = [];
   const placed = cues.map(([start, end, name]) => {
-    let row = reached.findIndex((time) => time <= start);
-    if (row < 0) row = Math.min(reached.length, MOST_CUE_ROWS - 1);
-    reached[row] = Math.max(end, reached[row] ?? 0);
-    return [start, end, name, row];
+    let row = latest.findIndex((cue) => cue[1] <= start);
+    if (row < 0) row = Math.min(latest.length, MOST_CUE_ROWS - 1);
+    if (latest[row]) latest[row][2].next = start;
+    return (latest[row] = [start, end, { name, row, next: Infinity }]);
   });
-  const height = Math.max(1, reached.length) * CUE_ROW + 8;
+  const height = Math.max(1, latest.length) * CUE_ROW + 8;
   return {
     title: channel[0].toUpperCase() + channel.slice(1),
     colour: channel,
@@ -111,10 +113,12 @@ function cueLane({ channel, cues, unusable }) {
         box(pen, left, top + 1, width, height - 1, pen.hatching);
         caption(pen, gap[2], left, top + height / 2, width, pen.colours.ink);
       });
-      eachVisible(pen, placed, (left, width, [, , name, row]) => {
+      eachVisible(pen, placed, (left, width, [, , { name, row, next }]) => {
         const y = top + 5 + row * CUE_ROW;
         box(pen, left, y, width, CUE_ROW - 2, pen.colours[channel]);
-        caption(pen, name, left, y + 9.5, width, pen.colours.card);
+        if (caption(pen, name, left, y + 9.5, width, pen.colours.card)) return;
+        const room = Math.min(pen.x(next), pen.right) - left - width;
+        caption(pen, name, left + width - 1, y + 9.5, room, pen.colours[channel]);
       });
     },
   };
@@ -129,7 +133,7 @@ function contourLane(title, unit, values, rate, filled) {
   const low = filled ? Math.max(sorted[0], high - 50) : sorted[Math.floor(sorted.length * 0.01)] - 1;
   return {
     title,
-    detail: filled ? `${Math.round(high - low)} ${unit}` : `${Math.round(low)}\u2013${Math.round(high)} ${unit}`,
+    detail: filled ? `${Math.round(high - low)} ${unit} range` : `${Math.round(low)}\u2013${Math.round(high)} ${unit}`,
     height,
     read(at) {
       const value = values[Math.round(at * rate)] ?? null;

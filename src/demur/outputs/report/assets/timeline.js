@@ -3,6 +3,7 @@
 const COLOURS = ["ink", "muted", "line", "card", "ah", "language", "voice", "face"];
 const GUTTER = 78;
 const EDGE_PIXELS = 7;
+const OPENING_PIXELS = 5; // for each second or word: any fewer, and cues run together
 const MOST_STRIP_PIXELS = 8e6; // browsers cannot scroll much further
 
 class Timeline {
@@ -30,6 +31,7 @@ class Timeline {
     for (const button of card.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => this.zoomBy(Number(button.dataset.zoom)));
     }
+    if (data.length > 300) this.zoom = Math.max(1, (data.length * OPENING_PIXELS) / (this.scroller.clientWidth || 1000));
     this.resize();
   }
 
