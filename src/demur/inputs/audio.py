@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -14,6 +15,7 @@ import numpy as np
 from av.container import InputContainer
 
 from demur.errors import InputError, NoAudioTrackError
+from demur.inputs.clock import seconds_of
 from demur.inputs.media import check_length, clock_origin, open_media, readable_frames
 from demur.records import Span
 
@@ -186,9 +188,7 @@ def _decode(container: InputContainer, index: int, path: Path) -> Recording:
     if recording is None or recording.samples == 0:
         raise InputError(f"no sound could be decoded from {path.name}; the file may be damaged")
 
-    stated = (container.duration or 0) / av.time_base
-    if stream.duration and stream.time_base:
-        stated = float(stream.duration * stream.time_base)
+    stated = _stated_seconds(container, stream)
     if recording.duration < 0.98 * stated - 0.3:
         recording.warnings.append(
             f"only {recording.duration:.1f} s of the stated {stated:.1f} s of sound could be "
@@ -201,6 +201,15 @@ def _decode(container: InputContainer, index: int, path: Path) -> Recording:
             "it is not counted as a pause"
         )
     return recording
+
+
+def _stated_seconds(container: InputContainer, stream: av.AudioStream) -> float:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    with suppress(KeyError, ValueError):
+        return seconds_of(stream.metadata["DURATION"])  # Matroska's way
+    # The container's length may be that of a longer video.
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
 
 
 def _drain(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import InputError
+from demur.inputs.clock import seconds_of
 from demur.inputs.files import MANIFEST_SUFFIXES
 from demur.inputs.tables import PROBLEM, read_table
 from demur.inputs.tiers import TIER_SUFFIXES, read_tiers
@@ -20,10 +21,7 @@ _EVERY_ANSWER = ""
 def parse_span(start: object, end: object) -> Span:
     """Seconds, with a point or a comma, or clock times such as 0:12.5 and 00:00:12.500."""
     try:
-        first, last = (
-            sum(float(part) * 60**power for power, part in enumerate(reversed(text.split(":"))))
-            for text in (str(time).replace(",", ".") for time in (start, end))
-        )
+        first, last = seconds_of(start), seconds_of(end)
     except ValueError as error:
         raise InputError(f'"{start}" to "{end}" are not times in seconds or H:MM:SS') from error
     if not 0 <= first <= last < math.inf:

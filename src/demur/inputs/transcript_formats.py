@@ -11,6 +11,7 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.inputs.bah_yaml import load_yaml
+from demur.inputs.clock import seconds_of
 from demur.inputs.files import read_text
 from demur.inputs.tiers import read_tiers
 from demur.inputs.turns import Turn
@@ -49,7 +50,7 @@ def read_subtitles(path: Path) -> list[Turn]:
         lines = [_WORD_TIMESTAMP.sub("", re.sub(r"</?c[^>]*>", "", row)) for row in caption.lines]
         fresh = [line for line in lines if not (scrolling and line.strip() in shown)]
         shown = [line.strip() for line in lines]
-        start, end = (_seconds(time) for time in (caption.start, caption.end))
+        start, end = (seconds_of(time) for time in (caption.start, caption.end))
         pieces = [None, *_VOICE_TAG.split("\n".join(fresh))]
         turns += [
             Turn(html.unescape(text), start, end, speaker and html.unescape(speaker).strip())
@@ -59,18 +60,13 @@ def read_subtitles(path: Path) -> list[Turn]:
     return turns if any(turn.speaker for turn in turns) else name_speakers(turns)
 
 
-def _seconds(timestamp: str) -> float:
-    hours, minutes, seconds = map(float, timestamp.split(":"))
-    return round(3600 * hours + 60 * minutes + seconds, 3)
-
-
 def name_speakers(turns: list[Turn]) -> list[Turn]:
     """Read "Name:" prefixes. A name holds until the next one."""
     prefixes = [_SPEAKER_PREFIX.match(turn.text) for turn in turns]
     uses = Counter(prefix[1].casefold() for prefix in prefixes if prefix)
     # "Here is the thing: ..." is speech. Names are roles, or recur, or open the transcript.
     opens_with_name = bool(prefixes and prefixes[0] and _NAME.fullmatch(prefixes[0][1]))
-    labels_most_turns = len(turns) > 2 and uses.total() > 0.8 * len(turns)
+    labels_most_turns = len(turns) >= 8 and uses.total() > 0.8 * len(turns)
     named, speaker = [], None
     for turn, prefix in zip(turns, prefixes, strict=True):
         text = turn.text

@@ -44,6 +44,8 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
 def by_split(examples: Sequence[Example], recipe: Recipe) -> tuple[list[Example], list[Example]]:
     """The answers to fit, and the ones to validate on."""
     if recipe.fit_on != "train":
+        if recipe.needs_validation:
+            raise InputError("early stopping, thresholds and fusion need fit_on=train")
         return list(examples), []
     training, validation = (
         [example for example in examples if example.answer.split == split]

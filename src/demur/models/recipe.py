@@ -145,8 +145,6 @@ class Recipe(BaseModel):
             raise ValueError(
                 "hop cannot be longer than window: sound between windows would be lost"
             )
-        if self.fit_on != "train" and self.needs_validation:
-            raise ValueError("early stopping, thresholds and fusion need fit_on=train")
         return self
 
 
@@ -172,7 +170,7 @@ def make_recipe(keys: dict[str, Any]) -> Recipe:
         problems = (
             f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}"
             if problem["loc"]
-            else problem["msg"]
+            else problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()
         )
         raise InputError(f"in the recipe, {'; '.join(problems)}") from error

@@ -34,7 +34,7 @@ def load_pretrained(kind: Any, name: str, key: str, **options: Any) -> Any:
 def load_network(kind: Any, name: str, key: str) -> Any:
     where = device()
     network, report = load_pretrained(
-        kind, name, key, dtype=fast_dtype(where), use_safetensors=True, output_loading_info=True
+        kind, name, key, dtype=fast_dtype(where), weights_only=True, output_loading_info=True
     )
     # transformers fills missing weights with noise, which would pass for features.
     unused = ("pooler", "masked_spec_embed")

@@ -11,6 +11,7 @@ _ENGLISH = frozenset(
     | {"i'm", "it's", "don't", "i'd", "i've", "i'll", "can't", "that's", "should", "could", "know"}
     | {"they", "what", "about", "because", "think", "really", "like", "going", "maybe", "there"}
     | {"when", "are", "if", "or", "from", "some", "been", "much", "more", "which", "yes", "sure"}
+    | {"every", "never", "always", "just", "too", "get", "day", "now", "yet", "will", "did", "your"}
 )
 PLAINLY_ENGLISH = 0.15
 OTHER_LANGUAGE_ODDS = 10

@@ -269,7 +269,7 @@ class Signals:
             return self.sound.recording.duration
         ends = [word.end for word in self.words if word.end is not None]
         if self.sight.face is not None:
-            ends += self.sight.face.times[-1:].tolist()
+            ends.append(self.sight.face.duration)
         elif self.answer.crops and self.face_embeddings:
             ends += self.face_embeddings.times[-1:]
         return max(ends, default=None)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import ModelError
@@ -12,32 +13,34 @@ from demur.storage import atomically, cache_folder
 log = logging.getLogger(__name__)
 
 CONVERSION_VERSION = 1
-_FILES = [
-    "*.json",
-    "merges.txt",
-    "vocab.txt",
-    "*.model",
-    "model.safetensors",
-    "model-*.safetensors",
-]
+_SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
+# The papers' encoders predate safetensors. transformers reads their tensors without running code.
+_WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model*.bin"])
 
 
 def fetch(name: str, key: str) -> Path:
     """The folder of a Hugging Face model. `key` is the recipe key that names it."""
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
+
+    def snapshot(*, offline: bool) -> Path | None:
+        for weights in _WEIGHTS:
+            files = _SMALL_FILES + weights
+            folder = Path(snapshot_download(name, allow_patterns=files, local_files_only=offline))
+            if any(any(folder.glob(pattern)) for pattern in weights):
+                return folder
+        return None
 
     try:
         # Once a model is here, nothing asks the network about it again.
-        held = [try_to_load_from_cache(name, file) for file in ("config.json", "model.safetensors")]
-        if not all(isinstance(path, str) for path in held):
-            log.info("Downloading %s (once).", name)
-            return Path(snapshot_download(name, allow_patterns=_FILES))
-        try:
-            return Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        except FileNotFoundError:  # an interrupted download
-            return Path(snapshot_download(name, allow_patterns=_FILES))
+        with suppress(FileNotFoundError):
+            if folder := snapshot(offline=True):
+                return folder
+        log.info("Downloading %s (once).", name)
+        if folder := snapshot(offline=False):
+            return folder
+        raise FileNotFoundError("it has no weights that Demur can read")
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(

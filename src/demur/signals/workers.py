@@ -6,30 +6,32 @@ Recordings go to processes, so that a decoder that crashes or hangs costs only i
 from __future__ import annotations
 
 import logging
-import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from demur.errors import InputError
 from demur.inputs import watchdog
 from demur.records import Answer
 from demur.signals.hardware import cores, limit_cores, map_in_order, submit_in_order, workers_for
+from demur.signals.worker_process import WorkerDiedError, WorkerProcess
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CRASHED = "the decoder crashed or stopped responding on this file, or ran out of memory"
-IDLE_SECONDS = 120
 CONNECT_SECONDS = 15
 TEXTS_AT_ONCE = 32  # a text takes less time than a trip to the cluster
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+# Kept between batches, by their share of the cores, so that a second batch starts warm.
+_idle: dict[int, SimpleQueue[WorkerProcess]] = defaultdict(SimpleQueue)
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
 
 
@@ -99,54 +101,34 @@ def _as_worker(share: int, work: Callable[..., Result], *arguments: Any) -> Resu
         return work(*arguments)
 
 
-class _Lane:
-    """One worker process, which keeps its models loaded and is replaced when it dies."""
-
-    def __init__(self) -> None:
-        self._executor: Any = None
-
-    def run(self, *call: Any) -> Any:
-        from loky import BrokenProcessPool, ProcessPoolExecutor
-
-        # loky starts a fresh interpreter without re-running the user's script, on any platform.
-        self._executor = self._executor or ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
-        try:
-            return self._executor.submit(*call).result()
-        except BrokenProcessPool:
-            self._executor = None
-            raise
-
-
-@cache
-def _lanes(workers: int, settings: tuple[object, ...]) -> SimpleQueue[_Lane]:
-    """A process takes the environment and directory of its start, hence `settings` in the key."""
-    lanes: SimpleQueue[_Lane] = SimpleQueue()
-    for _ in range(workers):
-        lanes.put(_Lane())
-    return lanes
-
-
 def _in_processes(
     work: Callable[[Answer, int], Result],
     answers: Sequence[Answer],
     crashed: Callable[[Answer, str], Result],
     workers: int,
 ) -> Iterator[Result]:
-    from loky import BrokenProcessPool
-
-    settings = (item for item in os.environ.items() if item[0].startswith(("DEMUR_", "HF_")))
-    lanes = _lanes(workers, (os.getcwd(), *sorted(settings)))
+    share = max(1, cores() // workers)
 
     def run(answer: Answer) -> Result:
-        lane = lanes.get()
+        process = _free_process(share)
         try:
-            return lane.run(_as_worker, max(1, cores() // workers), work, answer, 1)  # type: ignore[no-any-return]
-        except BrokenProcessPool:
+            return process.call(_as_worker, share, work, answer, 1)  # type: ignore[no-any-return]
+        except WorkerDiedError:
             return crashed(answer, CRASHED)
         finally:
-            lanes.put(lane)
+            _idle[share].put(process)
 
     return map_in_order(run, answers, workers)
+
+
+def _free_process(share: int) -> WorkerProcess:
+    with suppress(Empty):
+        while True:
+            process = _idle[share].get_nowait()
+            if process.usable:
+                return process
+            process.close()
+    return WorkerProcess()
 
 
 def _submit(work: Callable[[Item], Any], items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:

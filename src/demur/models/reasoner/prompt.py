@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from demur.inputs.clock import seconds_of
 from demur.models.reasoner.evidence import Evidence
 from demur.models.recipe import Recipe
 from demur.signals.wording import plain
@@ -98,7 +99,7 @@ def is_grounded(verdict: Verdict, evidence: Evidence) -> bool:
                 return False
     spans = [(window["start"], window["end"]) for window in windows if "start" in window]
     times = [
-        sum(float(part) * 60**power for power, part in enumerate(reversed(time.split(":"))))
+        seconds_of(time)
         for groups in _TIME.findall(_QUOTATION.sub("", verdict.rationale))
         for time in filter(None, groups)
     ]

@@ -1,0 +1,33 @@
+"""Compare transcripts with verbatim references."""
+
+import jiwer
+from praatio import textgrid
+
+from demur.signals.wording import is_filler, plain
+
+TOLERANCE = 0.3
+
+
+def reference_words(recording):
+    grid = textgrid.openTextgrid(str(recording.with_suffix(".TextGrid")), False)
+    return grid.getTier("words").entries
+
+
+def filler_matches(reference, words):
+    """How many fillers match one to one in time, how many there are, and how many were found."""
+    present = [(start, end) for start, end, text in reference if is_filler(text)]
+    found = [word for word in words if is_filler(word.text)]
+    free = list(found)
+    for start, end in present:
+        near = [w for w in free if w.start < end + TOLERANCE and w.end > start - TOLERANCE]
+        if near:
+            free.remove(near[0])
+    return len(found) - len(free), len(present), len(found)
+
+
+def word_error_rate(reference, heard, *, fillers=True):
+    sides = (
+        " ".join(token for word in side if fillers or not is_filler(word) for token in plain(word))
+        for side in (reference, heard)
+    )
+    return jiwer.wer(*sides)

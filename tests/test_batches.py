@@ -1,0 +1,168 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import demur
+from demur import batch
+from demur.learning.datasets import load_dataset
+from demur.learning.examples import measure_examples
+from demur.learning.recipes import load_recipe
+from demur.outputs.folder import JOURNAL
+from demur.signals import cache
+from demur.signals.workers import CRASHED, map_answers
+from faulty import decode_or_die
+from planted import TORN, text_study, write_rows
+
+COMMAND = [sys.executable, "-m", "demur"]
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    rows = [{"id": f"a{n}", "text": f"{TORN} It has been {n} days."} for n in range(60)]
+    return write_rows(tmp_path / "study.csv", rows)
+
+
+@pytest.fixture
+def analysed(monkeypatch):
+    """The ids that are really analysed, as opposed to reused."""
+    ids, analyze = [], batch.analyze_answer
+    monkeypatch.setattr(
+        batch, "analyze_answer", lambda a, *rest: ids.append(a.id) or analyze(a, *rest)
+    )
+    return ids
+
+
+def assert_resumes(manifest, out, analysed):
+    finished = (out / JOURNAL).read_bytes().count(b"\n")
+    assert 0 < finished < 60
+    resumed = demur.analyze(manifest, out=out)
+    assert len(analysed) == 60 - finished
+    assert resumed == demur.analyze(manifest, out=out.with_name("unbroken"))
+    assert (out / "answers.csv").read_bytes() == (
+        out.with_name("unbroken") / "answers.csv"
+    ).read_bytes()
+
+
+def test_a_killed_run_resumes(manifest, tmp_path, analysed):
+    command = [*COMMAND, "analyze", manifest, "--out", tmp_path / "out", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+    assert_resumes(manifest, tmp_path / "out", analysed)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_run_that_fills_the_disk_resumes(manifest, tmp_path, analysed):
+    import resource
+
+    demur.analyze(manifest, out=tmp_path / "out")
+    journal = tmp_path / "out" / JOURNAL
+    room = journal.stat().st_size - 5000
+    journal.write_bytes(b"")
+    analysed.clear()
+    result = subprocess.run(
+        [*COMMAND, "analyze", manifest, "--out", tmp_path / "out"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert_resumes(manifest, tmp_path / "out", analysed)
+
+
+def test_only_a_changed_input_is_redone(manifest, tmp_path, analysed):
+    demur.analyze(manifest, out=tmp_path / "out")
+    manifest.write_text(manifest.read_text().replace("been 7 days", "been ages"))
+    analysed.clear()
+    assert "ages" in demur.analyze(manifest, out=tmp_path / "out")[7].transcript
+    assert analysed == ["a7"]
+
+
+def test_no_output_replaces_an_input_or_another_inputs_result(tmp_path):
+    manifest = write_rows(tmp_path / "answers.csv", [{"text": TORN}])
+    with pytest.raises(demur.DemurError, match="would be overwritten"):
+        demur.analyze(manifest, out=tmp_path)
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "q1.txt").write_text(TORN)
+    demur.analyze(tmp_path / "a/q1.txt", out=tmp_path / "out")
+    with pytest.raises(demur.DemurError, match="other inputs"):
+        demur.analyze(tmp_path / "b/q1.txt", out=tmp_path / "out")
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(monkeypatch):
+    monkeypatch.setenv("DEMUR_STALL_SECONDS", "1")
+    answers = [demur.Answer(name, media=demur.SAMPLE) for name in ("a", "crash", "hang", "b", "c")]
+    results = map_answers(decode_or_die, answers, lambda answer, reason: reason)
+    assert list(results) == ["a", CRASHED, CRASHED, "b", "c"]
+
+
+def test_a_damaged_cache_entry_is_recomputed():
+    key, arrays = cache.digest("damaged"), {"x": np.arange(6.0).reshape(2, 3).T}
+    cache.remember(key, lambda: arrays)
+    assert (cache.remember(key, dict)["x"] == arrays["x"]).all()
+    content = bytearray(cache.entry_path(key).read_bytes())
+    content[-2] ^= 1
+    cache.entry_path(key).write_bytes(content)
+    assert (cache.remember(key, lambda: arrays)["x"] == arrays["x"]).all()
+
+
+def test_two_runs_share_a_cache(tmp_path):
+    study = text_study(tmp_path / "s.csv", people=8)
+    runs = [
+        subprocess.Popen([*COMMAND, "features", study, "--out", tmp_path / f"{n}.csv"])
+        for n in "ab"
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
+    assert len(measure_examples(load_dataset(study), load_recipe("default"))) == 32
+
+
+@contextmanager
+def cluster(folder):
+    """A real scheduler and two workers, each a process of its own, on loopback."""
+    dask, meeting = [sys.executable, "-m", "dask"], folder / "scheduler.json"
+    shared = ["--scheduler-file", meeting, "--host", "127.0.0.1", "--no-dashboard"]
+    quiet = {"stderr": subprocess.DEVNULL, "cwd": folder}
+    scheduler = [*dask, "scheduler", *shared, "--port", "0", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", *shared, "--nthreads", "1", "--no-nanny"]
+    processes = [subprocess.Popen(command, **quiet) for command in (scheduler, worker, worker)]
+    try:
+        for _ in range(600):
+            if meeting.exists() and meeting.read_text().endswith("}"):
+                break
+            time.sleep(0.1)
+        yield json.loads(meeting.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(tmp_path, cli, sample_result):
+    (tmp_path / "clips").mkdir()
+    for number in range(6):
+        shutil.copy(demur.SAMPLE, tmp_path / f"clips/{number}.flac")
+    study = text_study(tmp_path / "s.csv", people=12)
+    with cluster(tmp_path) as (address, workers):
+        command = [*COMMAND, "analyze", "clips", study, "--json", "--scheduler", address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+            lines = [process.stdout.readline()]
+            os.kill(workers[0].pid, signal.SIGKILL)
+            lines += process.stdout.readlines()
+        assert cli("features", study, "--scheduler", address)[0] == 0
+        ablation = ("ablate", study, "--vary", "count_penalty=1", "--json")
+        assert cli(*ablation, "--scheduler", address)[:2] == cli(*ablation)[:2]
+    results = [json.loads(line) for line in lines]
+    names = {"id": "", "media": ""}
+    assert [result | names for result in results[:6]] == [sample_result.to_dict() | names] * 6
+    assert results[6:] == [result.to_dict() for result in demur.analyze(study)]

@@ -1,0 +1,142 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from praatio import textgrid
+from pympi import Eaf
+
+from demur.errors import InputError
+from demur.inputs.transcript_formats import turns_from_chunks
+from demur.inputs.transcripts import given_transcript
+from demur.inputs.turns import split_words
+from demur.records import Answer
+
+TURNS = [(1.0, 2.5, "Ann", "How is it going?"), (3.0, 5.25, "Bo Li", "Café food, I guess.")]
+
+
+def write(kind, path):
+    if kind == "TextGrid":
+        grid = textgrid.Textgrid()
+        for start, end, name, text in TURNS:
+            grid.addTier(textgrid.IntervalTier(name, [(start, end, text)], 0, 6))
+        grid.addTier(textgrid.IntervalTier("A/H", [(3, 5, "1")], 0, 6))
+        grid.save(str(path), "long_textgrid", True)
+    elif kind == "eaf":
+        document = Eaf()
+        for start, end, name, text in TURNS:
+            document.add_tier(name)
+            document.add_annotation(name, int(start * 1000), int(end * 1000), text)
+        document.to_file(str(path))
+    else:
+        cues = [(f"00:00:{s:06.3f} --> 00:00:{e:06.3f}", name, text) for s, e, name, text in TURNS]
+        segments = [dict(zip(("start", "end", "speaker", "text"), t, strict=True)) for t in TURNS]
+        content = {
+            "vtt": "WEBVTT\n\n" + "".join(f"{at}\n<v {n}>{t}</v>\n\n" for at, n, t in cues),
+            "srt": "".join(f"1\n{at.replace('.', ',')}\n[{n}]: {t}\n\n" for at, n, t in cues),
+            "json": json.dumps({"segments": segments}),
+        }
+        path.write_text(content[kind], "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("kind", ["vtt", "srt", "json", "TextGrid", "eaf"])
+def test_every_format_gives_the_participants_turn(kind, tmp_path):
+    path = write(kind, tmp_path / f"talk.{kind}")
+    transcript = given_transcript(Answer("a", transcript=path, speaker="bo"))
+    assert [(t.start, t.end, t.text) for t in transcript.turns] == [(3, 5.25, TURNS[1][3])]
+    assert transcript.others == ((1, 2.5),)
+    with pytest.raises(InputError, match=r'2 speakers \("Ann", "Bo Li"\)'):
+        given_transcript(Answer("a", transcript=path))
+    with pytest.raises(InputError, match="not a speaker"):
+        given_transcript(Answer("a", transcript=path, speaker="Cy"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_plain_text_as_editors_save_it(encoding, tmp_path):
+    text = (
+        "Interviewer: Why?\r\n\r\nP1: Caf\u00e9s \u2013 I don\u2019t know.\r\nThe thing is: no.\r\n"
+    )
+    (tmp_path / "a.TXT").write_bytes(text.encode(encoding))
+    transcript = given_transcript(Answer("a", transcript=tmp_path / "a.TXT", speaker="p1"))
+    assert [t.text for t in transcript.turns] == [
+        "Caf\u00e9s \u2013 I don\u2019t know.",
+        "The thing is: no.",
+    ]
+
+
+def test_scrolling_captions_are_not_read_twice(tmp_path):
+    (tmp_path / "a.vtt").write_text(
+        "WEBVTT\n\n00:00.000 --> 00:02.000\nI<00:00:00.500><c> might</c>\n\n"
+        "00:02.000 --> 00:04.000\nI might\nstop<00:00:03.000><c> soon</c>\n"
+    )
+    turns = given_transcript(Answer("a", transcript=tmp_path / "a.vtt")).turns
+    assert [turn.text for turn in turns] == ["I might", "stop soon"]
+
+
+def test_whisperx_numerals_take_the_gap(tmp_path):
+    words = [
+        {"word": "in", "start": 1, "end": 2},
+        {"word": "1999"},
+        {"word": "yes", "start": 3, "end": 4},
+    ]
+    (tmp_path / "a.json").write_text(
+        json.dumps({"segments": [{"start": 1, "end": 4, "words": words}]})
+    )
+    turn = given_transcript(Answer("a", transcript=tmp_path / "a.json")).turns[1]
+    assert (turn.text, turn.start, turn.end) == ("1999", 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("raw", "repaired"),
+    [
+        ([(0, 11), (12, 27), (0, None)], [(0, 11), (12, 27), (27, None)]),
+        ([(0, 28), (0, 25), (0, 4)], [(0, 28), (28, 53), (53, 57)]),
+        ([(0, 5), (6, None), (9, 12)], [(0, 5), (6, 9), (9, 12)]),
+        ([(0, 26), (26, 0), (0, 3)], [(0, 26), (26, 26), (26, 29)]),
+        ([(0, 4), (None, 6)], [(0, 4), (4, 6)]),
+    ],
+)
+def test_chunk_clock_resets_and_null_times(raw, repaired):
+    turns = turns_from_chunks([{"text": "x", "timestamp": times} for times in raw])
+    assert [(turn.start, turn.end) for turn in turns] == repaired
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.eaf", "a.TextGrid", "a.vtt", "a.srt"])
+def test_a_broken_transcript_is_named(name, tmp_path):
+    (tmp_path / name).write_text("[" * 5000)
+    with pytest.raises(InputError, match=name):
+        given_transcript(Answer("a", transcript=tmp_path / name))
+
+
+@given(st.text("ab c.,!-'\u2014\n9"))
+def test_splitting_into_words_loses_no_letter(text):
+    assert [c for c in "".join(split_words(text)) if c.isalnum()] == [
+        c for c in text if c.isalnum()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "speaker"),
+    [
+        ("zoom.vtt", "Andrew Knight"),
+        ("teams.vtt", "Speaker B"),
+        ("two_speakers.eaf", "A"),
+        ("long_two_speakers.TextGrid", "michael"),
+        ("short_two_speakers.TextGrid", "sickmichael"),
+        ("utf16be_crlf.TextGrid", None),
+        ("primock57_patient.TextGrid", None),
+        ("youtube_wh_weekly.vtt", None),
+        ("whisperx.srt", None),
+        ("whisperx_aligned.json", None),
+        ("whisperx_segments_only.json", None),
+    ],
+)
+def test_real_transcripts(name, speaker, real_data):
+    answer = Answer("a", transcript=real_data / "transcripts" / name, speaker=speaker)
+    transcript = given_transcript(answer)
+    assert transcript.timed
+    assert bool(transcript.others) == bool(speaker)
+    assert not any(
+        "<" in turn.text or turn.text.startswith(f"{speaker}:") for turn in transcript.turns
+    )
