@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check model bench
+.PHONY: demo test lint wheel-check model
 
 demo: .venv/installed
 	$(BIN)/demur analyze --sample

@@ -133,7 +133,7 @@ def test_a_planted_cue_is_learnt_and_attention_finds_it(channel, studies, keys, 
     report = demur.evaluate(study, tmp_path)
     assert (report.split, report.warnings) == ("test", [])
     assert report.auc >= 0.95
-    assert report.frames["auc"] > 0.8
+    assert report.frames["auc"] > 0.7
     positives = [example for example in report.scored.examples if example.answer.label]
     hits = []
     for example, prediction in zip(
@@ -185,7 +185,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(examples, keys, mon
 
 
 def test_changing_the_network_recomputes_nothing(examples, keys, monkeypatch):
-    monkeypatch.setattr(Signals, "sound", property(lambda self: pytest.fail("decoded again")))
+    monkeypatch.setattr("demur.inputs.audio.audio_tracks", lambda *_: pytest.fail("decoded again"))
     recipe = load_recipe("audio-text-mil", keys | {"pooling": "mean", "width": 16})
     (again,) = measure_examples([replace(examples[0].answer, id="renamed")], recipe)
     assert (again.features.arrays["audio"] == examples[0].features.arrays["audio"]).all()

@@ -99,7 +99,7 @@ def test_tracks_are_whole_across_block_boundaries(tmp_path):
 
 
 def test_loops_are_cut_and_human_repeats_are_not():
-    assert before_loop([1, 2, 3] + [7, 8] * 40) == [1, 2, 3]
+    assert before_loop([1, 2, 3] + [7, 8] * 40) == [1, 2, 3, 7, 8]
     assert before_loop([1, 2, 3] + [7, 8] * 4) == [1, 2, 3] + [7, 8] * 4
 
 

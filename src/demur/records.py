@@ -191,6 +191,12 @@ class Analysis:
     def to_frame(self, table: Table = "answers") -> DataFrame:
         return _frame([self], table)
 
+    def _repr_html_(self) -> str:
+        """How a notebook draws it."""
+        from demur.outputs.report import notebook_html
+
+        return notebook_html(self)
+
 
 _ITEM_TYPES: dict[str, type] = {
     "words": Word,

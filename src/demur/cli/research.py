@@ -94,7 +94,7 @@ def evaluate(
         bool, Option("--no-question", help="Do not tell the model the question.")
     ] = False,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Also write figures, predictions and curves here.")
+        Path | None, Option(metavar="DIR", help="Also write a page, figures and predictions here.")
     ] = None,
     as_json: Json = False,
     by: Annotated[
@@ -130,8 +130,10 @@ def evaluate(
     else:
         show_evaluation(Console(), report)
     if out:
+        from demur.outputs.report import write_evaluation_page
+
         write_evaluation(report, out)
-        log.info("Figures, predictions and curves are in %s.", out)
+        log.info("The report is %s.", write_evaluation_page(report, out))
 
 
 def ablate(

@@ -137,11 +137,12 @@ def read_bah_yaml(path: Path) -> list[Turn]:
 
 
 def read_tiered(path: Path) -> list[Turn]:
-    """Each tier is a speaker, except an aligner's phones and A/H coding."""
+    """Each tier is a speaker, except an aligner's phones, A/H coding and Demur's own cues."""
     turns = []
     for tier in read_tiers(path):
         aligned = _ALIGNER_TIER.fullmatch(tier.name.strip())
-        if tier.holds_coding or (aligned and aligned[2].lower().startswith("phone")):
+        phones = aligned and aligned[2].lower().startswith("phone")
+        if phones or tier.holds_coding or tier.name.startswith("cues: "):
             continue
         speaker = aligned[1] if aligned else tier.name
         if tier.participant and tier.participant != speaker:

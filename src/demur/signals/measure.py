@@ -44,6 +44,8 @@ class measured(Generic[Value]):  # noqa: N801
         self.__doc__ = measure.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
         value = instance.__dict__[self._measure.__name__] = self._measure(instance)
         return value
 

@@ -19,6 +19,7 @@ PADDING_SECONDS = 0.3
 # Speech without a word for this long was skipped, not just loosely timed.
 SKIPPED_SECONDS = 0.7
 CONTEXT_SECONDS = 0.5
+RETRY_SECONDS = 12  # Whisper skips less of a short stretch
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def transcribe(recording: Recording, voice: Voice, whisper: Whisper) -> Speech:
     words: list[Word] = []
     language = None
     wanted = widen(voice.detected | voice.speaking, PADDING_SECONDS)
-    for window in _windows(wanted, voice):
+    for window in _windows(wanted, voice, WINDOW_SECONDS):
         heard = _hear(window, recording, whisper)
         language = language or whisper.language(heard)
         found = whisper.words(heard, language, disfluent=True) if language == "en" else None
@@ -45,15 +46,15 @@ def transcribe(recording: Recording, voice: Voice, whisper: Whisper) -> Speech:
 
     # The prompt that keeps fillers sometimes makes Whisper skip a phrase. Without it, it returns.
     skipped = mask_of(_uncovered(words, voice), len(voice.speaking))
-    for window in _windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice):
+    for window in _windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice, RETRY_SECONDS):
         found = whisper.words(_hear(window, recording, whisper), language, disfluent=False)
         words = _fill_in(words, _on_the_clock(found or [], window, voice), skipped)
     return Speech(words, language, tuple(_uncovered(words, voice)))
 
 
-def _windows(wanted: np.ndarray, voice: Voice) -> Iterator[list[Span]]:
-    """Pack the wanted stretches into Whisper's 30 s, cutting long ones where they are quietest."""
-    limit = frame(WINDOW_SECONDS)
+def _windows(wanted: np.ndarray, voice: Voice, seconds: float) -> Iterator[list[Span]]:
+    """Pack the wanted stretches into windows, cutting long ones where they are quietest."""
+    limit = frame(seconds)
     window: list[Span] = []
     room = limit
     for first, stop in runs(wanted):

@@ -18,7 +18,7 @@ SENTENCE_END_WORTH = 1.0  # as good a place to cut as a pause of this many secon
 def split_answers(signals: Signals) -> list[tuple[int, int]]:
     """The first word and the stop of each answer. Every word is in exactly one."""
     words = signals.words
-    starts, ends = np.array([(word.start or 0, word.end or 0) for word in words]).T
+    starts, ends = np.array([(word.start or 0, word.end or 0) for word in words], float).T
     if len(words) <= LONG_WORDS and ends.max() - starts[0] <= LONG_SECONDS:
         return [(0, len(words))]
     # gaps[i] and worth[i] are about a cut before word i.

@@ -37,10 +37,13 @@ ENGLISH_SHARE = 0.2
 
 
 def before_loop(tokens: list[int]) -> list[int]:
-    """Cut off a phrase that the decoder got stuck on. People repeat themselves, but not so."""
+    """Keep one turn of a phrase that the decoder got stuck on.
+
+    If it really was said that often, the rest shows up as speech without words, and is heard again.
+    """
     ids = np.array(tokens)
     starts = [
-        start
+        start + period
         for period in range(1, len(tokens) // LOOP_REPEATS + 1)
         for start, stop in runs(ids[period:] == ids[:-period])
         if stop - start + period >= max(LOOP_TOKENS, LOOP_REPEATS * period)
@@ -93,12 +96,14 @@ class Whisper:
             return_scores=True,
         )[0]
         tokens = before_loop([token for token in result.sequences_ids[0] if token < tokenizer.eot])
-        text = tokenizer.decode(tokens)
+        text, ran_on = tokenizer.decode(tokens), len(tokens) >= budget
         if (
             not tokens
-            or budget <= len(tokens) < MOST_TOKENS
+            or (ran_on and budget < MOST_TOKENS)
             or result.scores[0] < LEAST_LOG_PROBABILITY
-            or len(text.encode()) > MOST_COMPRESSION * len(zlib.compress(text.encode()))
+            or (
+                ran_on and len(text.encode()) > MOST_COMPRESSION * len(zlib.compress(text.encode()))
+            )
             or (disfluent and DISFLUENT_PROMPT[13:40] in text)
         ):
             return None

@@ -1,0 +1,182 @@
+"""The two papers' features, side by side with their plain recipes, and how closely they agree.
+
+python benchmarks/papers.py DATA [audio_text|prism]
+"""
+
+import json
+import math
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import transformers
+from faster_whisper import decode_audio
+
+import demur
+from demur.learning.examples import measure_examples
+from demur.learning.recipes import load_recipe
+from demur.models.audio_text.acoustic import AUDIO_NAMES, PROSODY_NAMES
+from demur.models.pipeline import measure, signals_for
+from demur.models.windows import Windows, window_texts
+from demur.signals.face import measure_face
+from demur.signals.weights import fetch
+from literal_features import RATE, LiteralText, literal_features
+from timing import compare, forget_features, recordings, timed
+
+
+def transcribed(paths, scratch):
+    """Both sides are given the transcript."""
+    answers = []
+    for result, path in zip(demur.analyze(paths), paths, strict=True):
+        segments = [{"start": m.start, "end": m.end, "text": m.text} for m in result.curve]
+        (scratch / f"{path.stem}.json").write_text(json.dumps({"segments": segments}))
+        answers.append(
+            demur.Answer(path.name, media=path, transcript=scratch / f"{path.stem}.json")
+        )
+    return answers
+
+
+def layout(answer, recipe):
+    signals = signals_for(answer, recipe, 1)
+    windows = Windows.over(signals, recipe)
+    return windows.spans, window_texts(signals, windows)
+
+
+def correlations(ours, theirs):
+    """Of each column, over windows."""
+    both = np.isfinite(ours) & np.isfinite(theirs)
+    return np.array(
+        [np.corrcoef(a[k], b[k])[0, 1] for a, b, k in zip(ours.T, theirs.T, both.T, strict=True)]
+    )
+
+
+def report_cosines(name, ours, theirs):
+    both = np.isfinite(ours[:, 0]) & np.isfinite(theirs[:, 0])
+    found = []
+    for centred in (False, True):
+        a, b = (side[both] - centred * side[both].mean(axis=0) for side in (ours, theirs))
+        found.append(
+            np.median((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1))
+        )
+    print(f"  {name}: median cosine {found[0]:.3f}, and {found[1]:.3f} once centred")
+
+
+def audio_text(data, scratch):
+    recipe = load_recipe(
+        "audio-text-mil", {"text_encoder": "FacebookAI/roberta-base", "emotion_model": None}
+    )
+    answers = transcribed([p for p in recordings(data / "speech") if p.suffix != ".mp3"], scratch)
+    encode, layouts = (
+        LiteralText(fetch(recipe.text_encoder, "")),
+        [layout(a, recipe) for a in answers],
+    )
+
+    def literal(row):
+        return literal_features(decode_audio(str(answers[row].media)), *layouts[row], encode)
+
+    literal(-1)
+    measure_examples(answers, recipe)
+    forget_features()
+    theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
+    ours, examples = timed(measure_examples, answers, recipe)
+    compare("the audio-text features", theirs, ours, 25)
+
+    def stacked(name):
+        return np.vstack([e.features.arrays[name] for e in examples]), np.vstack(
+            [e[name] for e in expected]
+        )
+
+    audio = correlations(*stacked("audio"))
+    for block in (
+        "mfcc_[0-9]",
+        "mfcc_delta",
+        "centroid|bandwidth|rolloff|flatness|contrast",
+        "chroma",
+        "zero|rms",
+    ):
+        chosen = audio[[bool(re.match(block, name)) for name in AUDIO_NAMES]]
+        print(f"  {block}: median r {np.nanmedian(chosen):.3f}, lowest {np.nanmin(chosen):.2f}")
+    singles = [
+        *zip(AUDIO_NAMES[-4:], audio[-4:], strict=True),
+        *zip(PROSODY_NAMES, correlations(*stacked("prosody")), strict=True),
+    ]
+    print(" ", ", ".join(f"{name} {value:.2f}" for name, value in singles))
+    report_cosines("text", *stacked("text"))
+
+
+def prism(data, scratch):
+    keys = {
+        "vision_encoder": "facebook/dinov2-small",
+        "speech_encoder": "facebook/wav2vec2-base-960h",
+    }
+    recipe = load_recipe("prism-ah", keys)
+    answers = transcribed(sorted((data / "video").glob("*.mp4")), scratch)
+    vision, speech = (
+        transformers.AutoModel.from_pretrained(fetch(name, "")) for name in keys.values()
+    )
+    text, layouts = (
+        LiteralText(fetch(recipe.text_encoder, "")),
+        [layout(a, recipe) for a in answers],
+    )
+    settings = json.loads(
+        (fetch(recipe.vision_encoder, "") / "preprocessor_config.json").read_bytes()
+    )
+
+    @torch.inference_mode()
+    def plain(answer, spans, texts):
+        crops, samples = [], decode_audio(str(answer.media))
+        measure_face(
+            answer.media,
+            lambda time, crop: crops.append((time, cv2.resize(crop, (224, 224)))),
+            math.inf,
+        )
+        rows = {"vision": [], "speech": [], "text": []}
+        for (start, end), words in zip(spans, texts, strict=True):
+            faces = np.array([crop for time, crop in crops if start <= time < end]).reshape(
+                -1, 224, 224, 3
+            )
+            pixels = torch.tensor(
+                (faces / 255 - settings["image_mean"]) / settings["image_std"]
+            ).float()
+            seen = (
+                vision(pixels.permute(0, 3, 1, 2)).pooler_output.mean(0)
+                if len(faces)
+                else torch.full((384,), np.nan)
+            )
+            sound = torch.tensor(samples[round(start * RATE) : round(end * RATE)])
+            rows["vision"].append(seen.numpy())
+            rows["speech"].append(
+                speech(((sound - sound.mean()) / (sound.std() + 1e-7))[None])
+                .last_hidden_state[0]
+                .mean(0)
+                .numpy()
+            )
+            rows["text"].append(text.embed([words])[0])
+        return rows
+
+    def fast(answer):
+        return measure(signals_for(answer, recipe, 1), recipe).arrays
+
+    fast(answers[0])
+    theirs, expected = timed(
+        lambda: [plain(a, *at) for a, at in zip(answers, layouts, strict=True)]
+    )
+    ours, found = timed(lambda: list(map(fast, answers)))
+    compare("PRISM-AH's three encoders", theirs, ours, 4)
+    for name in ("vision", "speech", "text"):
+        report_cosines(
+            name, *(np.vstack([one[name] for one in side]) for side in (found, expected))
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["DEMUR_CACHE"] = work  # so that nothing is found already measured
+        for case in (audio_text, prism):
+            if case.__name__ in sys.argv[2:] or not sys.argv[2:]:
+                case(Path(sys.argv[1]), Path(work))
