@@ -3,7 +3,9 @@
 const COLOURS = ["ink", "muted", "line", "card", "ah", "language", "voice", "face"];
 const GUTTER = 78;
 const EDGE_PIXELS = 7;
-const OPENING_PIXELS = 5; // for each second or word: any fewer, and cues run together
+// In seconds or words. Anything longer opens zoomed in, or its cues would run together.
+const LONGEST_SHOWN_WHOLE = 300;
+const OPENING_PIXELS = 5;
 const MOST_STRIP_PIXELS = 8e6; // browsers cannot scroll much further
 
 class Timeline {
@@ -31,7 +33,10 @@ class Timeline {
     for (const button of card.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => this.zoomBy(Number(button.dataset.zoom)));
     }
-    if (data.length > 300) this.zoom = Math.max(1, (data.length * OPENING_PIXELS) / (this.scroller.clientWidth || 1000));
+    if (data.length > LONGEST_SHOWN_WHOLE) {
+      this.zoom = Math.max(1, (data.length * OPENING_PIXELS) / (this.scroller.clientWidth || 1000));
+      this.readout.textContent = "Scroll sideways, or zoom out, to see the rest.";
+    }
     this.resize();
   }
 
