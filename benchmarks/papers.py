@@ -16,6 +16,7 @@ import numpy as np
 import torch
 import transformers
 from faster_whisper import decode_audio
+from scipy.stats import spearmanr
 
 import demur
 from demur.learning.examples import measure_examples
@@ -25,7 +26,7 @@ from demur.models.pipeline import measure, signals_for
 from demur.models.windows import Windows, window_texts
 from demur.signals.face import measure_face
 from demur.signals.weights import fetch
-from literal_features import RATE, LiteralText, literal_features
+from literal_features import RATE, LiteralText, literal_features, literal_prosody
 from timing import compare, forget_features, recordings, timed
 
 
@@ -48,10 +49,10 @@ def layout(answer, recipe):
 
 
 def correlations(ours, theirs):
-    """Of each column, over windows."""
+    """Spearman's, of each column over windows."""
     both = np.isfinite(ours) & np.isfinite(theirs)
     return np.array(
-        [np.corrcoef(a[k], b[k])[0, 1] for a, b, k in zip(ours.T, theirs.T, both.T, strict=True)]
+        [spearmanr(a[k], b[k]).statistic for a, b, k in zip(ours.T, theirs.T, both.T, strict=True)]
     )
 
 
@@ -107,6 +108,16 @@ def audio_text(data, scratch):
     ]
     print(" ", ", ".join(f"{name} {value:.2f}" for name, value in singles))
     report_cosines("text", *stacked("text"))
+
+    # The literal recipe measures any rumble as if it were voice. Give it the filtered sound too.
+    filtered = [signals_for(answer, recipe, 1).heard.recording for answer in answers]
+    again = [
+        literal_prosody(sound.read(start, end) / sound.gain)
+        for sound, (spans, _) in zip(filtered, layouts, strict=True)
+        for start, end in spans
+    ]
+    values = zip(PROSODY_NAMES, correlations(stacked("prosody")[0], np.array(again)), strict=True)
+    print("  without rumble:", ", ".join(f"{name} {value:.2f}" for name, value in values))
 
 
 def prism(data, scratch):

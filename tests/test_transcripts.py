@@ -65,6 +65,17 @@ def test_plain_text_as_editors_save_it(encoding, tmp_path):
     ]
 
 
+def test_subtitles_with_stray_spaces_and_markup(tmp_path):
+    (tmp_path / "a.srt").write_text("1 \n00:00:01,000 --> 00:00:02,000 \n<i>Fish</i> &amp; chips \n")
+    assert given_transcript(Answer("a", transcript=tmp_path / "a.srt")).turns[0].text == "Fish & chips"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_short_text_is_not_mistaken_for_another_encoding(encoding, tmp_path):
+    (tmp_path / "a.txt").write_bytes("I \u00a35".encode(encoding))
+    assert given_transcript(Answer("a", transcript=tmp_path / "a.txt")).turns[0].text == "I \u00a35"
+
+
 def test_scrolling_captions_are_not_read_twice(tmp_path):
     (tmp_path / "a.vtt").write_text(
         "WEBVTT\n\n00:00.000 --> 00:02.000\nI<00:00:00.500><c> might</c>\n\n"

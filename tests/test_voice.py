@@ -113,7 +113,7 @@ def test_speech_that_whisper_skips_is_recovered(sample_result):
             return real.words(heard, language, disfluent=disfluent)[7 * disfluent :]
 
     recording = recording_of(demur.SAMPLE)
-    speech = transcribe(recording, measure_voice(recording), Skipping())
+    speech = transcribe(recording, measure_voice(recording), lambda workers: Skipping())
     assert (
         word_error_rate([word.text for word in sample_result.words], [w.text for w in speech.words])
         == 0

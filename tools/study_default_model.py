@@ -9,6 +9,7 @@ import tempfile
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
@@ -26,6 +27,8 @@ from demur.learning.training import fit
 from demur.learning.validation import cross_validate
 from demur.models.store import save_model
 from demur.outputs.evaluation import with_interval
+from demur.signals.weights import fetch
+from demur.signals.word_vectors import WordEncoder
 
 RECIPE = load_recipe("default", {"start_from": None, "channels": ["language"]})
 SHOWN = ("macro_f1", "average_precision", "within_question_auc", "calibration_error")
@@ -129,6 +132,28 @@ def suite(*_):
     _report_shift("spoken by a synthetic voice and transcribed", plain[::4][scored], heard[scored])
 
 
+def number_format(examples, _):
+    """The int8 encoder against the original in float32, under the bundled weights."""
+    import torch
+    import transformers
+
+    folder = fetch(RECIPE.text_encoder, "text_encoder")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=False)
+    network = transformers.AutoModel.from_pretrained(folder, num_hidden_layers=RECIPE.text_layers)
+
+    def exact(self, ids):
+        with torch.inference_mode():
+            wrapped = torch.tensor([[tokenizer.bos_token_id, *ids, tokenizer.eos_token_id]])
+            return network(wrapped).last_hidden_state[0, 1:-1].numpy()
+
+    texts = [example.answer.text for example in examples[::3]]
+    fast = behaviour.scores(texts)
+    with mock.patch.object(WordEncoder, "_states", exact):
+        slow = behaviour.scores(texts)
+    scored = np.isfinite(fast)
+    _report_shift("float32 in place of int8", fast[scored], slow[scored])
+
+
 def _report_shift(title, before, after):
     flips = ((before >= 0.5) != (after >= 0.5)).sum()
     print(
@@ -164,7 +189,10 @@ def annomi(_, path):
 
 
 if __name__ == "__main__":
-    studies = {one.__name__: one for one in (validation, nested, learning_curve, suite, annomi)}
+    studies = {
+        one.__name__: one
+        for one in (validation, nested, learning_curve, suite, number_format, annomi)
+    }
     measured = measure_examples(load_dataset(Path(sys.argv[1])), RECIPE)
     for name in sys.argv[3:] or studies:
         studies[name](measured, Path(sys.argv[2]))

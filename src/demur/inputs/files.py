@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
-
 from demur.errors import InputError
 
 MEDIA_SUFFIXES = frozenset(
@@ -30,11 +28,11 @@ def check_file(path: Path, max_bytes: int | None = None) -> None:
 
 
 def read_text(path: Path) -> str:
+    """As its byte-order mark says; else UTF-8; else what Excel and Notepad write in the West."""
+    from bs4 import UnicodeDammit
+
     check_file(path, MAX_TEXT_FILE_BYTES)
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    text = "\0" if decoded is None else str(decoded)
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path.name} is not a text file; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")

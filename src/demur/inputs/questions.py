@@ -14,13 +14,13 @@ _BAH_WORDING = {
     "2": r"activity .*(?:brings|gives) you joy",
     "1": r"(?:activity|something) you (?:commonly|usually) do after wak",
 }
-_NUMBER = re.compile(r"(?:q|question)?[ _#]*0*(\d+)(?:\.0+)?")
+_NUMBER = re.compile(r"(?:q|question)?[ _#]*(\d{1,9})(?:[.,]0+)?(?:e\+0+)?")
 
 
 def question_key(question: str | None) -> str | None:
-    """ "4" for BAH's fourth question, by number or wording; otherwise the wording, tidied."""
+    """Gives "4" for BAH's fourth question, by number or wording; otherwise the wording, tidied."""
     tidy = " ".join((question or "").replace("\u2019", "'").casefold().split()).rstrip("?. ")
     if number := _NUMBER.fullmatch(tidy):
-        return number[1]
+        return str(int(number[1]))
     known = (key for key, pattern in _BAH_WORDING.items() if re.search(pattern, tidy[:500]))
     return next(known, tidy or None)

@@ -39,7 +39,7 @@ def read_plain(path: Path) -> list[Turn]:
 def read_subtitles(path: Path) -> list[Turn]:
     import webvtt
 
-    content = read_text(path).lstrip()
+    content = "\n".join(line.rstrip() for line in read_text(path).lstrip().split("\n"))
     kind = "vtt" if content.startswith("WEBVTT") else "srt"
     captions = webvtt.from_buffer(io.StringIO(content), format=kind).captions
     # YouTube's automatic captions scroll: each cue repeats the line before.
@@ -53,7 +53,7 @@ def read_subtitles(path: Path) -> list[Turn]:
         start, end = (seconds_of(time) for time in (caption.start, caption.end))
         pieces = [None, *_VOICE_TAG.split("\n".join(fresh))]
         turns += [
-            Turn(html.unescape(text), start, end, speaker and html.unescape(speaker).strip())
+            Turn(text, start, end, speaker and html.unescape(speaker).strip())
             for speaker, text in zip(pieces[::2], pieces[1::2], strict=True)
             if text and text.strip()
         ]

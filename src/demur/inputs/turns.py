@@ -1,5 +1,6 @@
 """The pieces that every transcript format is read into."""
 
+import html
 import re
 from dataclasses import dataclass
 
@@ -7,7 +8,8 @@ from demur.records import Span
 
 # Transcribers' tags (<UNIN/>, <v Name>, <00:01.200>) and notes ([laughs]) are not speech.
 _MARKUP = re.compile(
-    r"</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\[[^\[\]]{0,80}\]|\{\\[^{}]{0,20}\}"
+    r"\x1b\[[\d;]*m|\x00"
+    r"|</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\[[^\[\]]{0,80}\]|\{\\[^{}]{0,20}\}"
     r"|\((?:laugh\w*|sigh\w*|pause\w*|cough\w*|inaudible|silence|music)\)",
     re.IGNORECASE,
 )
@@ -41,7 +43,7 @@ class Transcript:
 
 
 def strip_markup(text: str) -> str:
-    return _MARKUP.sub("", text).strip()
+    return html.unescape(_MARKUP.sub("", text)).strip()
 
 
 def split_words(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Answers with their features, ready to train on or to score."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,8 @@ from demur.signals import cache
 from demur.signals.measure import Signals
 from demur.signals.workers import map_answers
 
+log = logging.getLogger(__name__)
+
 FAILURES_NAMED = 10
 
 
@@ -29,6 +32,7 @@ class Example:
     language: str | None
     # Recognises the answer under any id or path, and cannot be turned back into it.
     fingerprint: str
+    warnings: Sequence[str] = ()
 
     @property
     def group(self) -> str:
@@ -51,7 +55,12 @@ def measure_examples(answers: Sequence[Answer], recipe: Recipe) -> list[Example]
             f"{len(failures)} of {len(answers)} answers cannot be read; mend or remove them:\n  "
             + "\n  ".join(failures[:FAILURES_NAMED])
         )
-    return [result for result in results if isinstance(result, Example)]
+    examples = [result for result in results if isinstance(result, Example)]
+    notes = [f"{one.answer.id}: {warning}" for one in examples for warning in one.warnings]
+    if notes:
+        more = f"\n  and {len(notes) - FAILURES_NAMED} more" * (len(notes) > FAILURES_NAMED)
+        log.warning("Notes on the data:\n  %s%s", "\n  ".join(notes[:FAILURES_NAMED]), more)
+    return examples
 
 
 def _measure(recipe: Recipe, answer: Answer, workers: int) -> Example | str:
@@ -71,6 +80,7 @@ def _facts(signals: Signals) -> cache.Arrays:
             "word_count": len(signals.wording.tokens),
             "duration": signals.duration,
             "language": signals.language,
+            "warnings": signals.warnings,
             "said": cache.digest(signals.wording.text or signals.content_key),
         }
     )

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import cache, wraps
+from contextlib import contextmanager
+from functools import cache, lru_cache, wraps
 from pathlib import Path
 from threading import RLock
 from typing import Any, ParamSpec, TypeVar
@@ -45,14 +47,26 @@ def threads_for(workers: int) -> int:
     return min(max(1, cores() // workers), MAX_THREADS)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy's BLAS threads spin between calls, and would take cores from the models."""
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+        yield
+
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> Any:
+    """Finding the libraries takes longer than a text's analysis, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
     """`map` on threads, running only a little ahead of the consumer."""
-    from threadpoolctl import threadpool_limits
-
-    # NumPy's BLAS threads spin between calls and would take cores from the models.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         if workers == 1:
             yield from map(work, items)
             return

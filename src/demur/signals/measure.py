@@ -176,8 +176,12 @@ class Signals:
         def listen() -> Arrays:
             speech = Speech([])
             if self.sound and self.sound.voice.has_speech:
-                whisper = load_whisper(self.transcriber, self.workers)
-                speech = transcribe(self.sound.recording, self.sound.voice, whisper)
+                speech = transcribe(
+                    self.sound.recording,
+                    self.sound.voice,
+                    lambda workers: load_whisper(self.transcriber, max(workers, self.workers)),
+                    spare_cores=self.workers == 1,
+                )
             return cache.pack(asdict(speech))
 
         heard = cache.unpack(self.cached("speech", None, listen))

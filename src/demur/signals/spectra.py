@@ -72,7 +72,7 @@ def measure_spectra(samples: np.ndarray) -> Spectra:
     rms = np.sqrt(np.einsum("fs,fs->f", frames, frames) / FRAME)
 
     rows = [mfcc, *deltas, centroid, bandwidth, rolloff, flatness, contrast, chroma, crossings, rms]
-    onsets = onset_strength(S=mel, sr=RATE, aggregate=np.median)
+    onsets = onset_strength(S=mel, sr=RATE)
     return Spectra(starts / RATE, np.vstack(rows).T, onsets)
 
 

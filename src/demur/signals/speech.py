@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from threading import Lock
 
 import numpy as np
 
 from demur.inputs.audio import RATE, Recording
 from demur.records import Span, Word
+from demur.signals.hardware import map_in_order, workers_for
 from demur.signals.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.signals.timing import align_words, fit_to_speech
 from demur.signals.voice import Voice
@@ -19,6 +22,7 @@ PADDING_SECONDS = 0.3
 # Speech without a word for this long was skipped, not just loosely timed.
 SKIPPED_SECONDS = 0.7
 CONTEXT_SECONDS = 0.5
+WINDOWS_FOR_A_WORKER = 2
 RETRY_SECONDS = 12  # Whisper skips less of a short stretch
 
 
@@ -30,25 +34,42 @@ class Speech:
     unclear: tuple[Span, ...] = ()
 
 
-def transcribe(recording: Recording, voice: Voice, whisper: Whisper) -> Speech:
-    """Silence is left out, since that is where Whisper invents words."""
-    words: list[Word] = []
-    language = None
+def transcribe(
+    recording: Recording, voice: Voice, load: Callable[[int], Whisper], spare_cores: bool = False
+) -> Speech:
+    """Silence is left out, since that is where Whisper invents words.
+
+    No window depends on another, so with `spare_cores` a long recording's run side by side.
+    `load` gives a Whisper for that many at once.
+    """
     wanted = widen(voice.detected | voice.speaking, PADDING_SECONDS)
-    for window in _windows(wanted, voice, WINDOW_SECONDS):
-        heard = _hear(window, recording, whisper)
-        language = language or whisper.language(heard)
-        found = whisper.words(heard, language, disfluent=True) if language == "en" else None
-        found = found or whisper.words(heard, language, disfluent=False) or []
-        words += _on_the_clock(found, window, voice)
-    if language is None:
+    windows = list(_windows(wanted, voice, WINDOW_SECONDS))
+    if not windows:
         return Speech([])
+    workers = workers_for(len(windows) // WINDOWS_FOR_A_WORKER) if spare_cores else 1
+    whisper, reading = load(workers), Lock()
+
+    def hear(window: list[Span]) -> Heard:
+        with reading:
+            samples = np.concatenate([recording.read(start, end) for start, end in window])
+        return whisper.hear(samples[: WINDOW_SECONDS * RATE])
+
+    opening = hear(windows[0])
+    language = whisper.language(opening)
+
+    def listen(window: list[Span], disfluent: bool = language == "en") -> list[Word]:
+        heard = opening if window is windows[0] else hear(window)
+        found = whisper.words(heard, language, disfluent=True) if disfluent else None
+        found = found or whisper.words(heard, language, disfluent=False) or []
+        return _on_the_clock(found, window, voice)
+
+    words = [word for found in map_in_order(listen, windows, workers) for word in found]
 
     # The prompt that keeps fillers sometimes makes Whisper skip a phrase. Without it, it returns.
     skipped = mask_of(_uncovered(words, voice), len(voice.speaking))
-    for window in _windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice, RETRY_SECONDS):
-        found = whisper.words(_hear(window, recording, whisper), language, disfluent=False)
-        words = _fill_in(words, _on_the_clock(found or [], window, voice), skipped)
+    retries = _windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice, RETRY_SECONDS)
+    for again in map_in_order(partial(listen, disfluent=False), retries, workers):
+        words = _fill_in(words, again, skipped)
     return Speech(words, language, tuple(_uncovered(words, voice)))
 
 
@@ -72,11 +93,6 @@ def _windows(wanted: np.ndarray, voice: Voice, seconds: float) -> Iterator[list[
             room, start = (room - (end - start) if end == stop else 0), end
     if window:
         yield window
-
-
-def _hear(window: Sequence[Span], recording: Recording, whisper: Whisper) -> Heard:
-    samples = np.concatenate([recording.read(start, end) for start, end in window])
-    return whisper.hear(samples[: WINDOW_SECONDS * RATE])
 
 
 def _on_the_clock(words: Sequence[Word], window: Sequence[Span], voice: Voice) -> list[Word]:

@@ -19,7 +19,14 @@ from typing import Any, TypeVar
 from demur.errors import InputError
 from demur.inputs import watchdog
 from demur.records import Answer
-from demur.signals.hardware import cores, limit_cores, map_in_order, submit_in_order, workers_for
+from demur.signals.hardware import (
+    cores,
+    limit_cores,
+    map_in_order,
+    one_blas_thread,
+    submit_in_order,
+    workers_for,
+)
 from demur.signals.worker_process import WorkerDiedError, WorkerProcess
 
 Item = TypeVar("Item")
@@ -92,12 +99,10 @@ def absolute(answer: Answer) -> Answer:
 
 
 def _as_worker(share: int, work: Callable[..., Result], *arguments: Any) -> Result:
-    from threadpoolctl import threadpool_limits
-
     limit_cores(share)
     watchdog.enable()
     _in_worker.set(True)
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         return work(*arguments)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from demur.errors import ModelError
 from demur.records import Channel, Cue
 from demur.signals.measure import Signals
 from demur.signals.runs import FRAME_RATE, frame
@@ -40,6 +41,8 @@ def measure_delivery(signals: Signals, channel: Channel) -> np.ndarray:
     values = [np.nan] * len(NAMES[channel])
     if channel == "face":
         face = signals.sight.face
+        if signals.use_cache and signals.sight.warnings:  # the gap must not be cached as a fact
+            raise ModelError(f"{signals.sight.warnings[0]}. Or use --set channels=language,voice")
         if face is not None and face.coverage >= LEAST_FACE and seconds > 0:
             values = _shares(signals.cues, channel, seconds * face.coverage)
     elif signals.sound and seconds > 0:
