@@ -1,5 +1,6 @@
 """The `demur` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -57,6 +58,8 @@ class _Messages(logging.Handler):
 def main() -> None:
     # NumPy's BLAS threads only spin beside the models' own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow locale must not lose a result
     log = logging.getLogger("demur")
     log.handlers = [_Messages()]
     log.setLevel(logging.DEBUG if os.environ.get("DEMUR_DEBUG") else logging.INFO)
