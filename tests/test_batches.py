@@ -99,6 +99,12 @@ def test_no_output_replaces_an_input_or_another_inputs_result(tmp_path):
         demur.analyze(tmp_path / "b/q1.txt", out=tmp_path / "out")
 
 
+def test_results_inside_a_study_are_not_taken_for_answers(tmp_path):
+    shutil.copy(demur.SAMPLE, tmp_path / "a.flac")
+    runs = [demur.analyze(tmp_path, out=tmp_path / "results") for _ in range(2)]
+    assert [len(results) for results in runs] == [1, 1]
+
+
 def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(monkeypatch):
     monkeypatch.setenv("DEMUR_STALL_SECONDS", "1")
     answers = [demur.Answer(name, media=demur.SAMPLE) for name in ("a", "crash", "hang", "b", "c")]

@@ -66,6 +66,7 @@ def _describe(result: Analysis, signals: Signals) -> Analysis:
         words=tuple(words),
         cues=tuple(signals.cues),
         unusable=tuple(signals.unusable),
+        audio_track=signals.sound.recording.track if signals.sound else None,
         face_coverage=None if face is None else round(face.coverage, 3),
         contours=signals.sound.voice.contours() if signals.sound else None,
         warnings=(*signals.warnings, *_cautions(signals)),

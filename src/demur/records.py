@@ -150,6 +150,7 @@ class Analysis:
     curve: tuple[Moment, ...] = ()
     unusable: tuple[Unusable, ...] = ()
     media: str | None = None
+    audio_track: int | None = None  # the one that was analysed, counted from 1
     # The share of a video in which the face was found.
     face_coverage: float | None = None
     # A language model's reasons, where one gave a second opinion.

@@ -9,6 +9,9 @@ from uuid import uuid4
 
 import platformdirs
 
+# Marks a folder of results, and lets its run resume.
+JOURNAL = ".demur-journal.jsonl"
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("DEMUR_CACHE") or platformdirs.user_cache_dir("demur")).expanduser()

@@ -41,6 +41,7 @@ class Recording:
         self.channels = channels
         self.samples = 0
         self.gaps: list[Span] = []
+        self.track = 1
         self.beside_video = False
         self.takes_turns = False
         self.others: list[Span] = []  # when someone is talking on another channel
@@ -150,7 +151,7 @@ def audio_tracks(path: Path, track: int | None, channel: int | None) -> Iterator
             if not 1 <= number <= total:
                 raise InputError(f"there is no audio track {number}: {path.name} has {total}")
             recording = _decode(container, number - 1, path)
-            recording.beside_video = bool(container.streams.video)
+            recording.track, recording.beside_video = number, bool(container.streams.video)
         recording.settle_mix(channel)
         if total > 1 and track is None:
             recording.warnings.append(

@@ -12,6 +12,7 @@ from demur.inputs import bah
 from demur.inputs.files import MANIFEST_SUFFIXES, MEDIA_SUFFIXES, TRANSCRIPT_SUFFIXES, is_hidden
 from demur.inputs.manifests import read_manifest
 from demur.records import Answer
+from demur.storage import JOURNAL
 
 _DOCUMENTS = frozenset({".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods"})
 
@@ -64,8 +65,12 @@ def _answers_in(path: Path) -> list[Answer]:
 def _folder(folder: Path) -> list[Answer]:
     """Every recording, with the transcript of the same name if any, and every other transcript."""
     groups: dict[Path, list[Path]] = defaultdict(list)
+    # A results folder inside a study holds copies of its recordings, which are not more answers.
+    results = [journal.parent for journal in folder.rglob(JOURNAL)]
+    outputs = {parent / "answers" if parent == folder else parent for parent in results}
     for path in sorted(folder.rglob("*"), key=_natural_order):
-        if not is_hidden(path.relative_to(folder)) and path.is_file():
+        ours = not outputs.isdisjoint(path.parents)
+        if not (ours or is_hidden(path.relative_to(folder))) and path.is_file():
             groups[path.with_suffix("")].append(path)
     answers = []
     for files in groups.values():

@@ -18,10 +18,10 @@ from demur.errors import InputError
 from demur.outputs import tables
 from demur.records import Analysis, Answer
 from demur.signals.cache import digest
+from demur.storage import JOURNAL
 
 log = logging.getLogger(__name__)
 
-JOURNAL = ".demur-journal.jsonl"
 JOURNAL_VERSION = 1
 
 
@@ -39,7 +39,7 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         folder = self._folder
         if not (folder / JOURNAL).exists():
-            names = [*(f"{table}.csv" for table in tables.TABLES), "index.html"]
+            names = [*(f"{table}.csv" for table in tables.TABLES), "index.html", "answers"]
             if taken := next((name for name in names if (folder / name).exists()), None):
                 raise InputError(f"{folder / taken} would be overwritten; choose another --out")
         folder.mkdir(parents=True, exist_ok=True)
