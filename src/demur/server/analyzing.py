@@ -16,7 +16,6 @@ from demur.errors import InputError
 from demur.outputs.report.pages import render_view
 from demur.outputs.report.playable import (
     Plan,
-    heard_track,
     media_type,
     plan_playback,
     write_playable,
@@ -61,7 +60,7 @@ def playback(answer: Answer, analysis: Analysis) -> Plan | None:
     if answer.media is None or analysis.status == "error":
         return None
     try:
-        return plan_playback(answer.media, answer.audio_track or heard_track(analysis))
+        return plan_playback(answer.media, analysis.audio_track or 1)
     except InputError:
         return None
 
@@ -73,7 +72,7 @@ def _shown(answer: Answer, analysis: Analysis) -> dict[str, Any]:
         "view": render_view(analysis, player=plan.player if plan else None),
         "convert_track": None
         if plan is None or plan.as_it_is
-        else answer.audio_track or heard_track(analysis),
+        else analysis.audio_track or 1,
     }
 
 

@@ -135,10 +135,10 @@ def _digest(content: bytes) -> str:
 def _write_media(analysis: Analysis, stem: Path) -> tuple[Path | None, dict[str, Any]]:
     if not analysis.media or analysis.status == "error":
         return None, {}
-    from demur.outputs.report.playable import heard_track, plan_playback, write_playable
+    from demur.outputs.report.playable import plan_playback, write_playable
 
     try:
-        plan = plan_playback(Path(analysis.media), heard_track(analysis))
+        plan = plan_playback(Path(analysis.media), analysis.audio_track or 1)
         playable = write_playable(Path(analysis.media), stem, plan)
     except InputError as error:
         return None, {"problem": str(error)}

@@ -58,12 +58,6 @@ def media_type(suffix: str) -> str:
     return f"audio/{sound}" if sound else f"video/{suffix[1:].lower()}"
 
 
-def heard_track(analysis: Analysis) -> int:
-    """The audio track that was analysed, counted from 1."""
-    found = re.search(r"used audio track (\d+)", " ".join(analysis.warnings))
-    return int(found[1]) if found else 1
-
-
 def plan_playback(source: Path, track: int = 1) -> Plan:
     with open_media(source) as container:
         # Cover art is a video stream too.
