@@ -99,6 +99,18 @@ def test_no_output_replaces_an_input_or_another_inputs_result(tmp_path):
         demur.analyze(tmp_path / "b/q1.txt", out=tmp_path / "out")
 
 
+def test_one_manifests_results_do_not_replace_anothers(tmp_path):
+    first, second = (write_rows(tmp_path / f"{n}.csv", [{"text": f"{TORN} {n}"}]) for n in "ab")
+    demur.analyze(first, out=tmp_path / "out")
+    with pytest.raises(demur.DemurError, match="other inputs"):
+        demur.analyze(second, out=tmp_path / "out")
+
+
+def test_the_last_recording_of_a_batch_still_runs_apart():
+    answers = [demur.Answer("crash", media=demur.SAMPLE)]
+    assert list(map_answers(decode_or_die, answers, lambda _, why: why, in_batch=True)) == [CRASHED]
+
+
 def test_results_inside_a_study_are_not_taken_for_answers(tmp_path):
     shutil.copy(demur.SAMPLE, tmp_path / "a.flac")
     runs = [demur.analyze(tmp_path, out=tmp_path / "results") for _ in range(2)]

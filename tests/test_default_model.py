@@ -9,6 +9,7 @@ import demur
 from build_default_model import build
 from demur.learning.datasets import load_dataset
 from demur.learning.examples import measure_examples
+from demur.learning.linear.fit import starting_point
 from demur.learning.recipes import load_recipe
 from demur.learning.training import fit
 from demur.models.store import DATA
@@ -119,4 +120,9 @@ def test_cross_validated_accuracy_without_the_question(real_data):
     report = demur.evaluate(real_data / "bah", cv=5, repeats=3, use_question=False)
     assert report.n == 726
     assert report.macro_f1 >= 0.69
+    nameless = [
+        replace(answer, participant=None) for answer in load_dataset(real_data / "bah")[:20]
+    ]
+    recipe = load_recipe("default")
+    assert starting_point(recipe, measure_examples(nameless, recipe)) is None
     assert "was trained on" in demur.evaluate(real_data / "bah").warnings[0]

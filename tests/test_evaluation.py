@@ -1,11 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
 
 import demur
-from demur.learning import validation
+from demur.learning import ablation, validation
 from demur.learning.datasets import load_dataset
 from demur.learning.evaluation import compare, summarise
 from demur.learning.examples import labels_of, measure_examples
@@ -74,6 +75,27 @@ def test_paired_comparison(examples):
         "only_second_right": 1,
         "p": pytest.approx(2 * binom.cdf(1, 10, 0.5)),
     }
+
+
+def test_an_interrupted_ablation_resumes_and_writes_its_tables(tmp_path, cli, monkeypatch):
+    study, fit, fitted = text_study(tmp_path / "s.csv"), ablation.fit, []
+
+    def interrupted(recipe, *arguments, **options):
+        fitted.append(recipe.count_penalty)
+        if len(fitted) == 3:
+            raise KeyboardInterrupt
+        return fit(recipe, *arguments, **options)
+
+    monkeypatch.setattr(ablation, "fit", interrupted)
+    variants = ["--vary", "count_penalty=1", "--vary", "count_penalty=2"]
+    assert cli("ablate", study, *variants, "--out", tmp_path)[0] != 0
+    assert cli("ablate", study, *variants, "--out", tmp_path)[0] == 0
+    assert fitted == [30, 1, 2, 2]
+    table = pd.read_csv(tmp_path / "ablations.csv")
+    assert table["variant"].tolist()[:3] == ["full", "count_penalty=1", "count_penalty=2"]
+    assert table["mcnemar_p"][1] == 1
+    assert r"count\_penalty=1 & 1.000" in (tmp_path / "ablations.tex").read_text()
+    assert r"| count\_penalty=1 | 1.000" in (tmp_path / "ablations.md").read_text()
 
 
 def test_recipe_files_and_their_mistakes(tmp_path):

@@ -96,7 +96,8 @@ def test_surprise_peaks_at_a_planted_break():
     assert np.mean([p.outputs["surprise"].argmax() for p in predictions] == breaks) >= 0.8
 
 
-def test_streaming_gives_the_whole_recordings_outputs(model, held):
+def test_streaming_gives_the_whole_recordings_outputs(model, held, monkeypatch):
+    monkeypatch.setattr("demur.models.prism.hub.QUERIES_AT_ONCE", 3)
     inputs = model.inputs(held[1].features)
     inputs["face"] = np.where(np.arange(WINDOWS)[:, None] % 4 == 2, np.nan, inputs["face"])
     shorter = {name: rows[:3] for name, rows in inputs.items()}
@@ -217,7 +218,8 @@ def test_the_whole_chain_on_real_video(encoders, real_data, tmp_path):
     model = demur.train(
         write_rows(tmp_path / "m.csv", rows), "prism-ah", out=tmp_path / "m", **keys
     )
-    assert demur.analyze(clips[0], model=model).used == ("language", "voice", "face")
+    results = demur.analyze(clips[:2], model=model)
+    assert [result.used for result in results] == [("language", "voice", "face")] * 2
 
 
 def test_stored_crops_take_the_place_of_video(encoders, tmp_path):

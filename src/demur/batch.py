@@ -25,10 +25,12 @@ def analyze_answers(
         yield from _analyze(answers, model)
         return
     with ResultsFolder(out, answers, model.digest) as folder:
-        yield from folder.complete(_analyze(folder.unfinished, model))
+        yield from folder.complete(_analyze(folder.unfinished, model, in_batch=len(answers) > 1))
 
 
-def _analyze(answers: Sequence[Answer], model: Model) -> Iterator[Analysis]:
+def _analyze(
+    answers: Sequence[Answer], model: Model, *, in_batch: bool = False
+) -> Iterator[Analysis]:
     untranscribed = sum(bool(a.media) and a.transcript is None and a.text is None for a in answers)
     if untranscribed > 1:
         from demur.signals.whisper import whisper_folder
@@ -41,6 +43,7 @@ def _analyze(answers: Sequence[Answer], model: Model) -> Iterator[Analysis]:
         answers,
         lambda answer, reason: failure(answer, model, reason),
         portable=model.source is not None,
+        in_batch=in_batch,
     )
     for answer, analysis in zip(answers, results, strict=True):
         yield replace(analysis, media=str(answer.media) if answer.media else None)

@@ -53,6 +53,8 @@ class Answer:
     # BAH codes every video frame; one "0" or "1" for each.
     frame_labels: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
+    # The table that listed it, which tells its rows from another table's.
+    manifest: Path | None = None
     # Why this input could not be listed properly; it becomes an error row.
     problem: str | None = None
 

@@ -42,6 +42,9 @@ ReasonerUrl = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here.")
 ]
+Subgroups = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Also score subgroups, such as gender.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Folds = Annotated[
     int | None, Option("--cv", min=2, metavar="FOLDS", help="Cross-validate by participant.")

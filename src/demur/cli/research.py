@@ -16,6 +16,7 @@ from demur.cli.options import (
     RecipeName,
     Scheduler,
     Settings,
+    Subgroups,
     parse_settings,
 )
 from demur.errors import InputError
@@ -97,9 +98,7 @@ def evaluate(
         Path | None, Option(metavar="DIR", help="Also write a page, figures and predictions here.")
     ] = None,
     as_json: Json = False,
-    by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Also score subgroups, such as gender.")
-    ] = None,
+    by: Subgroups = None,
     reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Score a model or a recipe, with intervals and the shortcut baselines."""
@@ -151,16 +150,20 @@ def ablate(
         Option(metavar="TEXT", help="Run only the variants with this in their title. Repeatable."),
     ] = None,
     cv: Folds = None,
+    by: Subgroups = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write Markdown, LaTeX and CSV here.")
+    ] = None,
     as_json: Json = False,
     reasoner_url: ReasonerUrl = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Train a recipe with one part changed at a time, and compare each with the whole."""
+    """Change one part of a recipe at a time, and compare each with the whole. Resumable."""
     from rich.console import Console
 
-    from demur.learning import studies
+    from demur.learning import ablation
     from demur.learning.recipes import ablations_of, load_recipe
-    from demur.outputs.evaluation import show_ablations
+    from demur.outputs.ablations import ablation_files, show_ablations, write_ablations
     from demur.signals.workers import on_cluster
 
     variants: dict[str, dict[str, Any]] = {one: parse_settings([one]) for one in vary or []}
@@ -170,10 +173,17 @@ def ablate(
         for title, keys in variants.items()
         if not only or any(part.casefold() in title.casefold() for part in only)
     }
-    if not chosen:
+    if out and (taken := next((path for path in ablation_files(out) if path.exists()), None)):
+        raise InputError(f"{taken} exists; choose another --out")
+    if not chosen and not by:
         raise InputError(f"no variant to run; use --vary, or one of: {', '.join(variants)}")
     with on_cluster(scheduler):
-        rows = studies.ablate(data, load_recipe(recipe, parse_settings(settings)), chosen, cv)
+        rows = ablation.ablate(
+            data, load_recipe(recipe, parse_settings(settings)), chosen, cv, by or ()
+        )
+    if out:
+        write_ablations(rows, out)
+        log.info("The Markdown, LaTeX and CSV tables are in %s.", out)
     if as_json:
         print(*map(json.dumps, rows), sep="\n")
     else:

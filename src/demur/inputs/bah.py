@@ -63,7 +63,7 @@ def _answer(root: Path, split: str, number: int, line: str) -> Answer:
         video,
         media=root / video if (root / video).is_file() else None,
         transcript=_transcript(root / "transcription" / video),
-        text=text,
+        text=text if text.strip() or not (root / video).is_file() else None,
         crops=crops if crops.is_dir() else None,
         question=name[2] if name else None,
         participant=name[1] if name else None,

@@ -1,5 +1,6 @@
 """Turn a table with one answer a row into answers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import InputError
@@ -26,7 +27,7 @@ def read_manifest(path: Path) -> list[Answer]:
         row = {name: cell for name, cell in cells.items() if cell.casefold() not in MISSING}
         name = row.get("id") or row.get("media") or row.get("transcript") or f"row {number}"
         try:
-            answers.append(_answer(name, row, path.parent))
+            answers.append(replace(_answer(name, row, path.parent), manifest=path))
         except InputError as error:
             answers.append(Answer(name, problem=f"{path.name}, row {number}: {error}"))
     if not answers:

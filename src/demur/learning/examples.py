@@ -21,6 +21,7 @@ from demur.signals.workers import map_answers
 log = logging.getLogger(__name__)
 
 FAILURES_NAMED = 10
+DISTINCTIVE_WORDS = 25
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ def _measure(recipe: Recipe, answer: Answer, workers: int) -> Example | str:
         facts = cache.unpack(signals.cached("facts", None, lambda: _facts(signals)))
     except InputError as error:
         return f"{answer.id}: {error}"
-    fingerprint = cache.digest(answer.participant, facts.pop("said"))[:12]
+    # A long answer is known by its words under any participant's name; short ones can coincide.
+    who = answer.participant if facts["word_count"] < DISTINCTIVE_WORDS else None
+    fingerprint = cache.digest(who, facts.pop("said"))[:12]
     return Example(answer, features, fingerprint=fingerprint, **facts)
 
 
@@ -80,7 +83,7 @@ def _facts(signals: Signals) -> cache.Arrays:
             "word_count": len(signals.wording.tokens),
             "duration": signals.duration,
             "language": signals.language,
-            "warnings": signals.warnings,
+            "warnings": signals.warnings + ["has no words"] * (not signals.wording.tokens),
             "said": cache.digest(signals.wording.text or signals.content_key),
         }
     )

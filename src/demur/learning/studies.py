@@ -1,27 +1,20 @@
-"""What `demur evaluate` and `demur ablate` do: choose the answers, predict them, report."""
+"""What `demur evaluate` does: choose the answers, predict them, report."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from demur.errors import InputError, ModelError
+from demur.errors import InputError
 from demur.inputs.manifests import split_name
 from demur.learning.datasets import labelled, load_dataset
 from demur.learning.evaluation import Evaluation, compare, summarise
 from demur.learning.examples import Example, measure_examples
-from demur.learning.recipes import override
 from demur.learning.scoring import Scored, predict_examples
 from demur.learning.splits import with_splits
-from demur.learning.training import by_split, fit
 from demur.learning.validation import cross_validate
 from demur.models.base import Model, ModelConfig
 from demur.models.recipe import Recipe
 from demur.records import Answer
-from demur.signals.workers import absolute, map_jobs
-
-log = logging.getLogger(__name__)
+from demur.signals.splitting import LONG_WORDS
 
 
 def _in_split(answers: Sequence[Answer], split: str) -> list[Answer]:
@@ -34,7 +27,7 @@ def _in_split(answers: Sequence[Answer], split: str) -> list[Answer]:
     return chosen
 
 
-def _last_split(answers: Sequence[Answer]) -> str:
+def last_split(answers: Sequence[Answer]) -> str:
     present = {answer.split for answer in answers}
     return next(split for split in ("test", "val", "train") if split in present)
 
@@ -51,7 +44,7 @@ def evaluate_model(
     """Score the test split, or the next best; a whole manifest if the model never met it."""
     answers, recipe = labelled(load_dataset(data)), model.config.recipe
     if split is None and answers[0].split:
-        split = _last_split(answers)
+        split = last_split(answers)
     elif split is None:
         known = {*model.config.training.fingerprints, *model.config.training.tuned_on}
         met = any(example.fingerprint in known for example in measure_examples(answers, recipe))
@@ -64,15 +57,15 @@ def evaluate_model(
 
     scored = score(model)
     about = {"model": model.config.name, "split": split, "threshold": model.config.threshold}
-    report = summarise(scored, about, _cautions(model.config, scored.examples), by)
+    report = summarise(scored, about, cautions(model.config, scored.examples), by)
     if against is not None:
         other = score(against)
         report.figures["comparison"] = {"against": against.config.name} | compare(scored, other)
-        report.figures["warnings"] += _cautions(against.config, other.examples)
+        report.figures["warnings"] += cautions(against.config, other.examples)
     return report
 
 
-def _cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
+def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
     record = config.training
     trained, tuned, people = (
         set(record.fingerprints),
@@ -97,10 +90,18 @@ def _cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
             f"{foreign} answer(s) are in a language that {config.name} does not know. They are "
             "scored here, and `demur analyze` would abstain"
         )
+    if wordless := sum(example.word_count == 0 for example in examples):
+        notes.append(
+            f"{wordless} answer(s) have no words; `demur analyze` would abstain on them"
+        )
+    if long := sum(example.word_count > LONG_WORDS for example in examples):
+        notes.append(
+            f"{long} answer(s) are long and scored whole; `demur analyze` would split them"
+        )
     return notes
 
 
-def _development_answers(data: Path, split: str | None) -> list[Answer]:
+def development_answers(data: Path, split: str | None) -> list[Answer]:
     """A data set's own test split stays out of cross-validation, unless asked for by name."""
     answers = labelled(load_dataset(data))
     if split:
@@ -123,7 +124,7 @@ def validate_recipe(
     use_question: bool = True,
     by: Sequence[str] = (),
 ) -> Evaluation:
-    answers = _development_answers(data, split)
+    answers = development_answers(data, split)
 
     def score(one: Recipe) -> Scored:
         examples = measure_examples(answers, one)
@@ -143,57 +144,3 @@ def validate_recipe(
     if against is not None:
         report.figures["comparison"] = {"against": against.name} | compare(scored, score(against))
     return report
-
-
-def ablate(
-    data: Path, recipe: Recipe, variants: Mapping[str, Mapping[str, Any]], folds: int | None = None
-) -> list[dict[str, Any]]:
-    """Train the recipe and each variant on the same answers, and compare them pairwise."""
-    recipes = {"full": recipe}
-    for title, keys in variants.items():
-        variant = override(recipe, keys)
-        idle = not variant.reasoner and any(key.startswith("reasoner_") for key in keys)
-        if variant != recipe and not idle:
-            recipes[title] = variant
-    answers = (
-        _development_answers(data, None) if folds else with_splits(labelled(load_dataset(data)))
-    )
-    split = f"{folds}-fold cross-validation" if folds else _last_split(answers)
-    # On a cluster, this spreads the features over every worker before the variants start.
-    measure_examples(answers, recipe)
-    work = partial(_score_variant, [absolute(answer) for answer in answers], folds, split, {})
-
-    rows: list[dict[str, Any]] = []
-    full = None
-    for title, result in zip(recipes, map_jobs(work, list(recipes.values())), strict=True):
-        log.info("Finished variant %d of %d: %s", len(rows) + 1, len(recipes), title)
-        row = {"variant": title, "overrides": dict(variants.get(title, {})), "split": split}
-        if isinstance(result, ModelError):
-            if full is None:
-                raise result
-            rows.append(row | {"error": str(result)})  # the other variants are still worth having
-            continue
-        scored, notes = result
-        figures = summarise(scored, row, notes).figures
-        rows.append(figures | ({"comparison": compare(scored, full)} if full else {}))
-        full = full or scored
-    return rows
-
-
-def _score_variant(
-    answers: Sequence[Answer],
-    folds: int | None,
-    split: str,
-    trained: dict[str, Model],
-    recipe: Recipe,
-) -> tuple[Scored, list[str]] | ModelError:
-    try:
-        examples = measure_examples(answers, recipe)
-        if folds:
-            return cross_validate(examples, recipe, folds, trained=trained), []
-        parts = by_split([e for e in examples if e.answer.split != "test"], recipe)
-        model = fit(recipe, *parts, recipe.name, trained=trained)
-        held = [example for example in examples if example.answer.split == split]
-        return Scored(held, [predict_examples(model, held)]), _cautions(model.config, held)
-    except ModelError as error:
-        return error

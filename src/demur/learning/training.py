@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from demur.errors import InputError
@@ -30,7 +31,10 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
     if out.is_file() or (taken and not overwrite):
         held = f"already holds {taken[0]}" if taken else "is a file"
         raise InputError(f"{out} {held}; choose another --out, or pass --overwrite")
-    answers = with_splits(labelled(load_dataset(data)))
+    given = labelled(load_dataset(data))
+    answers = with_splits(given)
+    if not (given[0].split or recipe.needs_validation):  # a lab's few labels should all count
+        answers = [replace(a, split="train") if a.split == "val" else a for a in answers]
     if recipe.fit_on != "all":
         answers = [answer for answer in answers if answer.split != "test"]
     training, validation = by_split(measure_examples(answers, recipe), recipe)
@@ -63,6 +67,8 @@ def fit(
     trained: dict[str, Model] | None = None,
 ) -> Model:
     """A recipe that needs validation answers and has none holds out some participants."""
+    if recipe.network == "linear":  # it has no way to mask language
+        training = [example for example in training if example.word_count]
     if not recipe.needs_validation:
         validation = []
     elif training and not validation:

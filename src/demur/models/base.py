@@ -103,7 +103,10 @@ class Model(ABC):
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.config, *(array.tobytes() for _, array in sorted(self.weights.items())))
+        return digest(
+            self.config.model_dump_json(),
+            *(array.tobytes() for _, array in sorted(self.weights.items())),
+        )
 
     def __repr__(self) -> str:
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"

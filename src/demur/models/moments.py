@@ -14,14 +14,14 @@ def find_moments(
     features: Features, prediction: Prediction, words: Sequence[Word], threshold: float
 ) -> list[Moment]:
     """Stretches that reach the threshold. A positive verdict always gets its best one."""
-    scores, spans = prediction.stretches, features.arrays["spans"]
+    scores = prediction.stretches
     chosen = scores >= threshold
     if prediction.probability >= threshold and len(scores):
         chosen[scores.argmax()] = True
     groups: list[list[int]] = []
     for index in np.flatnonzero(chosen).tolist():
         # Windows that overlap or touch are one moment; sentences stand alone.
-        if groups and _continues(spans, groups[-1], index):
+        if groups and _continues(features, groups[-1], index):
             groups[-1].append(index)
         else:
             groups.append([index])
@@ -48,7 +48,11 @@ def _moment(
     return Moment(start, end, round(float(scores[group].max()), 4), text, *covered)
 
 
-def _continues(spans: np.ndarray, group: list[int], index: int) -> bool:
+def _continues(features: Features, group: list[int], index: int) -> bool:
+    spans, words = features.arrays["spans"], features.arrays["words"]
+    if np.isnan(spans[index, 0]):  # untimed windows overlap in words, or hold only one or two
+        shared = words[group[-1], 1] - words[index, 0]
+        return bool(shared > 0 or (shared == 0 and words[index, 1] - words[index, 0] <= 2))
     overlap = spans[group[-1], 1] - spans[index, 0]
     length = spans[index, 1] - spans[group[0], 0]
     return bool(overlap > 0 or (overlap == 0 and length <= LONGEST_SECONDS))

@@ -47,7 +47,9 @@ USE_TIME_KEYS = frozenset(
 class Recipe(BaseModel):
     """docs/recipes.md describes each key. Saved models rely on these defaults staying put."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, validate_default=True
+    )
 
     name: str
     network: Literal["linear", "cross-attention", "prism"]
@@ -131,7 +133,8 @@ class Recipe(BaseModel):
             "reasoner_taxonomy",
             "reasoner_evidence",
         }
-        return self.model_copy(update={key: Recipe.model_fields[key].default for key in later})
+        plain = Recipe(name=self.name, network=self.network)
+        return self.model_copy(update={key: getattr(plain, key) for key in later})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,4 +1,4 @@
-"""Evaluations and ablations for the terminal, and as files."""
+"""Evaluations for the terminal, and as files."""
 
 from __future__ import annotations
 
@@ -114,7 +114,7 @@ def heading(report: Figures) -> str:
     )
 
 
-def _show_section(console: Console, section: Section) -> None:
+def show_section(console: Console, section: Section) -> None:
     title, columns, rows = section
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
@@ -122,37 +122,16 @@ def _show_section(console: Console, section: Section) -> None:
     console.print(Text(f"\n{printable(title)}", "bold"), table)
 
 
-def _show_notes(console: Console, notes: Sequence[str]) -> None:
+def show_notes(console: Console, notes: Sequence[str]) -> None:
     for note in notes:
         console.print(Text.assemble(("Warning: ", "bold yellow"), printable(note)))
 
 
 def show_evaluation(console: Console, report: Figures) -> None:
     console.print(Text(printable(heading(report)), "bold"))
-    _show_notes(console, report["warnings"])
+    show_notes(console, report["warnings"])
     for section in sections(report):
-        _show_section(console, section)
-
-
-def show_ablations(console: Console, rows: Sequence[Figures]) -> None:
-    def cells(row: Figures) -> list[str]:
-        scores = [with_interval(row, name) for name in HEADLINE[:2]]
-        seeds = row.get("seed_macro_f1")
-        scores.append(f"{seeds['mean']:.3f} ± {seeds['sd']:.3f}" if seeds else "-")
-        if "comparison" not in row:
-            return [row["variant"], *scores]
-        difference = with_interval(row["comparison"]["difference"], "macro_f1", "+")
-        return [row["variant"], *scores, difference, f"{row['comparison']['mcnemar']['p']:.2f}"]
-
-    shortcuts = [
-        [f"shortcut: {SHORTCUT_NAMES[name]}", *(with_interval(part, key) for key in HEADLINE[:2])]
-        for name, part in rows[0]["shortcuts"].items()
-    ]
-    title = f"Ablations, {rows[0]['split']}: {rows[0]['n']} answers"
-    columns = ["variant", "macro-F1", "AP", "single seeds", "minus full", "McNemar p"]
-    _show_section(console, (title, columns, [*map(cells, rows), *shortcuts]))
-    failures = [f"{row['variant']}: {row['error']}" for row in rows if "error" in row]
-    _show_notes(console, [*rows[0]["warnings"], *failures])
+        show_section(console, section)
 
 
 def write_evaluation(report: Evaluation, folder: Path) -> None:

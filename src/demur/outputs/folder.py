@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -23,6 +24,8 @@ from demur.storage import JOURNAL
 log = logging.getLogger(__name__)
 
 JOURNAL_VERSION = 1
+# Results made without something that may be there next time.
+_MENDABLE = re.compile("reasoner did not reply|face cues were skipped")
 
 
 class ResultsFolder:
@@ -66,7 +69,7 @@ class ResultsFolder:
 
     def _source(self, answer: Answer) -> str:
         """What tells two inputs of one name apart."""
-        path = answer.media or answer.transcript
+        path = answer.media or answer.transcript or answer.manifest
         if path is None:
             return digest(answer.text) if answer.id == "text" else ""
         with suppress(ValueError):  # on Windows, another drive
@@ -89,7 +92,8 @@ class ResultsFolder:
                         "choose another --out, or analyse them all in one run"
                     )
                 self._finished.pop(name, None)
-                if not failed and entry["key"] == self._keys[name]:
+                lacking = any(map(_MENDABLE.search, entry["result"]["warnings"]))
+                if not (failed or lacking) and entry["key"] == self._keys[name]:
                     self._finished[name] = position
             position += len(line)
 

@@ -19,6 +19,7 @@ from demur.signals.language_cues import language_cues
 from demur.signals.runs import frame, mask_of, spans
 from demur.signals.sight import Embeddings, Sight, embed_stored_crops, look
 from demur.signals.timing import borrow_times, words_of_turns
+from demur.signals.weights import identity
 from demur.signals.wording import Wording
 
 if TYPE_CHECKING:
@@ -76,7 +77,6 @@ class Signals:
         self.use_cache = use_cache
         self.vision_encoder = vision_encoder
         self.start = 0.0
-        self.no_audio_track = False
         self.warnings: list[str] = []
 
     @measured
@@ -84,7 +84,15 @@ class Signals:
         """Changes when what was said changes; not when a file is moved or relabelled."""
         answer = self.answer
         media = cache.file_digest(answer.media) if answer.media else None
-        parts = (answer.audio_track, answer.audio_channel, self.transcript, self.transcriber)
+        parts = (
+            answer.audio_track,
+            answer.audio_channel,
+            self.transcript,
+            identity(self.transcriber),
+        )
+        # Without a recording, the crops set the answer's length.
+        if answer.crops and not answer.media:
+            return cache.digest(len(list(answer.crops.iterdir())), *parts)
         return cache.digest(media, *parts)
 
     def cached(self, name: str, settings: object, compute: Callable[[], Arrays]) -> Arrays:
@@ -122,7 +130,6 @@ class Signals:
                 if sound.voice.has_speech:
                     break
         except NoAudioTrackError as error:
-            self.no_audio_track = True
             if transcript is not None:
                 self.warnings.append(f"{error}, so the voice was not analysed")
         if sound:

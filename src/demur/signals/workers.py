@@ -74,13 +74,17 @@ def map_answers(
     crashed: Callable[[Answer, str], Result],
     *,
     portable: bool = True,
+    in_batch: bool = False,
 ) -> Iterator[Result]:
-    """`work(answer, workers)` in order. It must be `portable` to be sent to another process."""
-    recordings = sum(answer.media is not None for answer in answers)
+    """`work(answer, workers)` in order. It must be `portable` to be sent to another process.
+
+    A lone recording runs here, unless it is what is left of a batch, which it must not bring down.
+    """
+    isolate = (in_batch or len(answers) > 1) and any(answer.media for answer in answers)
     workers = workers_for(len(answers))
     if portable and _cluster.get():
         return _answers_on_cluster(work, answers, crashed)
-    if portable and recordings > 1 and not _in_worker.get():
+    if portable and isolate and not _in_worker.get():
         return _in_processes(work, answers, crashed, workers)
     return map_in_order(lambda answer: work(answer, workers), answers, workers)
 

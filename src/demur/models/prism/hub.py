@@ -12,6 +12,7 @@ from demur.models.layers import Attention, Batch
 from demur.models.recipe import Recipe
 
 CHANNELS = ("face", "voice", "language")
+QUERIES_AT_ONCE = 128
 
 # What a stream carries from one window to the next, for each module that needs anything.
 Memory = dict[nn.Module, Tensor]
@@ -74,12 +75,19 @@ class InteractionBlock(nn.Module):
         if memory is not None:
             past = torch.cat([memory.get(self, past[:, :0]), past], dim=1)
             memory[self] = past[:, -self.reach :]
+        earlier = past.shape[1] - queries.shape[1]
         steps = torch.arange(past.shape[1], device=hub.device)
-        age = steps[-queries.shape[1] :, None] - steps
-        bias = (-self.slopes[:, None, None] * age).masked_fill(
-            (age < 0) | (age > self.reach), -torch.inf
-        )
-        return self.temporal.output(self.temporal.attend(queries, past, bias)[batch.valid])  # type: ignore[no-any-return]
+        mixed = []
+        # In blocks, so that memory grows with the length and not with its square.
+        for first in range(0, queries.shape[1], QUERIES_AT_ONCE):
+            asking = slice(first, first + QUERIES_AT_ONCE)
+            seen = slice(max(0, earlier + first - self.reach), earlier + asking.stop)
+            age = steps[earlier:][asking, None] - steps[seen]
+            bias = (-self.slopes[:, None, None] * age).masked_fill(
+                (age < 0) | (age > self.reach), -torch.inf
+            )
+            mixed.append(self.temporal.attend(queries[:, asking], past[:, seen], bias))
+        return self.temporal.output(torch.cat(mixed, dim=1)[batch.valid])  # type: ignore[no-any-return]
 
 
 class HubEncoder(nn.Module):
