@@ -236,11 +236,10 @@ def interfaces(data, voiced, scratch):
                     "/v1/analyze", files={"file": (path.name, path.read_bytes())}
                 ).raise_for_status(),
             }
-            print(
-                title,
-                *(f"{name} {median_seconds(way, 3):.2f} s" for name, way in ways.items()),
-                sep=", ",
-            )
+            # In turn, so that a busy spell on the machine falls on all three alike.
+            rounds = [[timed(way)[0] for way in ways.values()] for _ in range(6)]
+            medians = zip(ways, np.median(rounds[1:], axis=0), strict=True)
+            print(title, *(f"{name} {seconds:.2f} s" for name, seconds in medians), sep=", ")
 
 
 def study(data, voiced, scratch):

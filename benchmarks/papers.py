@@ -27,7 +27,7 @@ from demur.models.windows import Windows, window_texts
 from demur.signals.face import measure_face
 from demur.signals.weights import fetch
 from literal_features import RATE, LiteralText, literal_features, literal_prosody
-from timing import compare, forget_features, recordings, timed
+from timing import compare, forget_features, median_seconds, recordings, timed
 
 
 def transcribed(paths, scratch):
@@ -81,10 +81,9 @@ def audio_text(data, scratch):
         return literal_features(decode_audio(str(answers[row].media)), *layouts[row], encode)
 
     literal(-1)
-    measure_examples(answers, recipe)
-    forget_features()
+    examples = measure_examples(answers, recipe)
     theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
-    ours, examples = timed(measure_examples, answers, recipe)
+    ours = median_seconds(lambda: (forget_features(), measure_examples(answers, recipe)), 7)
     compare("the audio-text features", theirs, ours, 25)
 
     def stacked(name):

@@ -61,6 +61,8 @@ def test_fusion_is_adopted_only_for_a_gain():
     assert choose_fusion(labels, network, labels.astype(float), "half") == (0.2, 0.5)
     assert choose_fusion(labels, network, 1.0 - labels, "half") == (0, 0.5)
     assert choose_fusion(labels, network, network, "best")[0] == 0
+    close = np.array([0.2, 0.612, 0.618, 0.8])  # no threshold on the grid parts these
+    assert choose_fusion(labels, close, np.full(4, 0.5), "best")[0] == 0
 
 
 def test_our_solvers_agree_with_scikit_learn():

@@ -41,14 +41,21 @@ def choose_threshold(labels: np.ndarray, scores: np.ndarray, rule: str) -> float
 def choose_fusion(
     labels: np.ndarray, network: np.ndarray, reasoner: np.ndarray, rule: str
 ) -> tuple[float, float]:
-    """The weight and threshold. The smallest of equal weights wins, so no gain means no fusion."""
-    candidates = []
-    for weight in FUSION_WEIGHTS.tolist():
-        fused = network + weight * (reasoner - network)
-        threshold = choose_threshold(labels, fused, rule)
-        candidates.append((round(f1_at(labels, fused, threshold), 9), -weight, threshold))
-    _, weight, threshold = max(candidates)
-    return abs(weight), threshold
+    """The weight and threshold; the weight is zero unless the reasoner's opinions bring a gain."""
+
+    def best(opinions: np.ndarray) -> tuple[float, float, float]:
+        candidates = []
+        for weight in FUSION_WEIGHTS.tolist():
+            fused = network + weight * (opinions - network)
+            threshold = choose_threshold(labels, fused, rule)
+            candidates.append((round(f1_at(labels, fused, threshold), 9), -weight, threshold))
+        return max(candidates)
+
+    f1, weight, threshold = best(reasoner)
+    # Blending in a constant moves the scores against the grid of thresholds, which can also "gain".
+    if f1 > best(np.full_like(reasoner, np.median(reasoner)))[0]:
+        return abs(weight), threshold
+    return 0.0, choose_threshold(labels, network, rule)
 
 
 def calibrate(model: Model, validation: Sequence[Example]) -> None:

@@ -42,7 +42,7 @@ class LocalReasoner:
 
             def next_logits(ids: list[int]) -> torch.Tensor:
                 inputs = torch.tensor([ids], device=self._network.device)
-                return self._network(inputs, past_key_values=cache, logits_to_keep=1).logits[0, -1]  # type: ignore[no-any-return]
+                return self._network(inputs, cache=cache, logits_to_keep=1).logits[0, -1]  # type: ignore[no-any-return]
 
             reply = ""
             for step in FORM:
