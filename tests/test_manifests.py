@@ -87,7 +87,12 @@ def test_folders_pair_transcripts_and_ids_stay_distinct(tmp_path):
 
 
 def test_questions_by_number_or_wording():
-    assert question_key("Tell us about a guilty pleasure.") == question_key(" q04") == question_key("\uff14") == "4"
+    assert (
+        question_key("Tell us about a guilty pleasure.")
+        == question_key(" q04")
+        == question_key("\uff14")
+        == "4"
+    )
     assert question_key("Are you willing to be vaccinated?") == "are you willing to be vaccinated"
 
 

@@ -66,8 +66,12 @@ def test_plain_text_as_editors_save_it(encoding, tmp_path):
 
 
 def test_subtitles_with_stray_spaces_and_markup(tmp_path):
-    (tmp_path / "a.srt").write_text("1 \n00:00:01,000 --> 00:00:02,000 \n<i>Fish</i> &amp; chips \n")
-    assert given_transcript(Answer("a", transcript=tmp_path / "a.srt")).turns[0].text == "Fish & chips"
+    (tmp_path / "a.srt").write_text(
+        "1 \n00:00:01,000 --> 00:00:02,000 \n<i>Fish</i> &amp; chips \n"
+    )
+    assert (
+        given_transcript(Answer("a", transcript=tmp_path / "a.srt")).turns[0].text == "Fish & chips"
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

@@ -91,9 +91,7 @@ def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
             "scored here, and `demur analyze` would abstain"
         )
     if wordless := sum(example.word_count == 0 for example in examples):
-        notes.append(
-            f"{wordless} answer(s) have no words; `demur analyze` would abstain on them"
-        )
+        notes.append(f"{wordless} answer(s) have no words; `demur analyze` would abstain on them")
     if long := sum(example.word_count > LONG_WORDS for example in examples):
         notes.append(
             f"{long} answer(s) are long and scored whole; `demur analyze` would split them"

@@ -70,9 +70,7 @@ def _shown(answer: Answer, analysis: Analysis) -> dict[str, Any]:
     plan = playback(answer, analysis)
     return {
         "view": render_view(analysis, player=plan.player if plan else None),
-        "convert_track": None
-        if plan is None or plan.as_it_is
-        else analysis.audio_track or 1,
+        "convert_track": None if plan is None or plan.as_it_is else analysis.audio_track or 1,
     }
 
 

@@ -43,7 +43,11 @@ def ask_server(url: str, name: str, messages: Messages, timeout: float) -> str |
             timeout=timeout,
         )
         return completion.choices[0].message.content or ""
-    except (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError) as error:
+    except (
+        openai.AuthenticationError,
+        openai.PermissionDeniedError,
+        openai.NotFoundError,
+    ) as error:
         raise ModelError(
             f'the server at {url} refused the reasoner "{name}" ({error.status_code}); check the '
             "address (it usually ends in /v1), the name and DEMUR_REASONER_KEY"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +16,6 @@ from av.container import InputContainer, OutputContainer
 from demur.errors import InputError
 from demur.inputs import watchdog
 from demur.inputs.media import clock_origin, open_media, readable_frames
-from demur.records import Analysis
 from demur.storage import atomically
 
 # What every current browser plays, by file type. The first that fits is taken.
