@@ -11,6 +11,8 @@ from demur.records import Answer
 
 RATE = 16_000
 CALM = ("I walk to work.", "We eat at six.", "The bus was on time.", "My sister lives near.")
+# No feeling or wish, which the paper broadcasts to every window and so cannot be placed.
+HEDGED = "Maybe we eat at six, perhaps."
 TORN = "I want to stop but I keep putting it off."
 
 
@@ -49,7 +51,7 @@ def planted_study(folder, channel, people=18):
                 if channel == "voice":
                     pitches[odd] = 300
                 else:
-                    texts[odd] = TORN
+                    texts[odd] = HEDGED
             sound = np.concatenate([np.pad(hum(4, hertz), RATE // 2) for hertz in pitches])
             write_wav(folder / f"{name}.wav", sound + random.normal(0, 0.002, len(sound)))
             (folder / f"{name}.srt").write_text(

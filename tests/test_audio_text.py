@@ -128,7 +128,7 @@ def test_cross_attention_equals_pytorchs():
 
 @pytest.mark.parametrize("channel", ["voice", "language"])
 def test_a_planted_cue_is_learnt_and_attention_finds_it(channel, studies, keys, tmp_path):
-    study = studies[channel]
+    study, keys = studies[channel], keys | {"emotion_model": None}
     model = demur.train(study, "audio-text-mil", out=tmp_path, **keys)
     report = demur.evaluate(study, tmp_path)
     assert (report.split, report.warnings) == ("test", [])
