@@ -12,7 +12,7 @@ from demur.models.recipe import Recipe
 from demur.records import Word
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.runs import frame
+from demur.signals.runs import FRAME_RATE, frame
 from demur.signals.timing import SECONDS_PER_WORD
 
 BLOCK_SECONDS = 100.0
@@ -89,7 +89,7 @@ def mean_within(times: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.
 
 def present_at(signals: Signals, times: np.ndarray) -> np.ndarray:
     present = signals.heard.voice.present
-    return present[np.minimum((times * 100).astype(int), len(present) - 1)]  # type: ignore[no-any-return]
+    return present[np.minimum((times * FRAME_RATE).astype(int), len(present) - 1)]  # type: ignore[no-any-return]
 
 
 def window_words(signals: Signals, windows: Windows) -> list[list[Word]]:

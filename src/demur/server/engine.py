@@ -14,7 +14,6 @@ from fastapi import Depends, HTTPException, Request, Response
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
-from threadpoolctl import threadpool_limits
 
 from demur.analysis import analyze_answer
 from demur.api import SAMPLE
@@ -23,7 +22,7 @@ from demur.models.base import Model
 from demur.records import Analysis, Answer
 from demur.server.settings import Settings
 from demur.server.uploads import Submission, scratch_folder, to_answer
-from demur.signals.hardware import MAX_WORKERS, workers_for
+from demur.signals.hardware import MAX_WORKERS, one_blas_thread, workers_for
 
 Result = TypeVar("Result")
 
@@ -95,8 +94,7 @@ async def on(pool: Executor, work: Callable[[], Result]) -> Result:
 
 @contextmanager
 def running_engine(model: Model, settings: Settings) -> Iterator[Engine]:
-    # NumPy's BLAS threads spin between calls and would take cores from the models.
-    with scratch_folder() as scratch, threadpool_limits(1, user_api="blas"):
+    with scratch_folder() as scratch, one_blas_thread():
         engine = Engine(model, settings, scratch)
         try:
             engine.warm_up()
