@@ -6,25 +6,28 @@ DATA holds speech/, video/, bah/ and annomi/; VOICED is the output of tools/voic
 """
 
 import csv
-import os
-import subprocess
+import operator
 import sys
-import tempfile
-import time
-from contextlib import contextmanager
-from itertools import cycle, islice
-from pathlib import Path
 
-import httpx
 import numpy as np
 
 import demur
+import workloads
+from demur.compute.batching import chunks
+from demur.compute.hardware import cores
 from demur.inputs.sources import list_answers
-from demur.signals.hardware import cores
-from demur.signals.weights import fetch
-from demur.signals.whisper import whisper_folder
-from speech_quality import filler_matches, reference_words, word_error_rate
-from timing import DEMUR, compare, median_seconds, recordings, run, seconds_and_megabytes, timed
+from demur.signals.weights import fetch, whisper_folder
+from speech_quality import filler_matches, in_a_noisy_room, reference_words, word_error_rate
+from timing import (
+    DEMUR,
+    compare,
+    median_seconds,
+    recordings,
+    run,
+    run_cases,
+    seconds_and_megabytes,
+    timed,
+)
 
 WHISPER = "openai/whisper-base"
 TEXT = "I want to stop but I keep putting it off."
@@ -88,6 +91,29 @@ def folder(data, voiced, scratch):
     compare(f"{len(paths)} voiced answers", theirs, ours, 2)
     said = [word for answer in answers for word in answer.text.split()]
     _error_rates(said, [word for some in words for word in some], results)
+    alone = [demur.analyze(path) for path in paths]
+    print("the same alone as in the batch:", sum(map(operator.eq, alone, results)))
+
+
+def noise(data, voiced, scratch):
+    """Word errors where they are commoner, and so easier to count."""
+    import soundfile
+    from faster_whisper import decode_audio
+
+    transcribe, chatter = faster_whisper(), decode_audio(str(data / "speech/ami_trn03.wav"))
+    real = [p for p in recordings(data / "speech") if p.with_suffix(".txt").exists()]
+    sets = {
+        "monologues": [(path, path.with_suffix(".txt").read_text()) for path in real * 10],
+        "voiced answers": [(one.media, one.text) for one in list_answers([voiced])[7::20]],
+    }
+    for title, pairs in sets.items():
+        paths = [scratch / f"{title} {seed}.wav" for seed in range(len(pairs))]
+        for seed, (source, _) in enumerate(pairs):
+            noisy = in_a_noisy_room(decode_audio(str(source)), chatter, seed)
+            soundfile.write(paths[seed], noisy, 16_000)
+        print(f"{len(pairs)} {title} in a noisy room:")
+        said = [word for _, text in pairs for word in text.split()]
+        _error_rates(said, [w for path in paths for w in transcribe(path)], demur.analyze(paths))
 
 
 def pipeline(data, voiced, scratch):
@@ -132,19 +158,7 @@ def startup(data, voiced, scratch):
     theirs, ours, helping = (median_seconds(lambda c=c: run(*c), 3) for c in commands)
     compare("analyze --text, whole process", theirs, ours, 2)
     print(f"--help: {helping:.2f} s")
-    video = scratch / "minute.mkv"
-    run(
-        "ffmpeg",
-        "-stream_loop",
-        -1,
-        "-i",
-        data / "video/hdtf_hill.mp4",
-        "-t",
-        60,
-        "-c",
-        "copy",
-        video,
-    )
+    video = workloads.looped_video(data, scratch, 60)
     print(
         "one-minute video: {:.1f} s, {:.0f} MB".format(
             *seconds_and_megabytes(*DEMUR, "analyze", video)
@@ -155,33 +169,17 @@ def startup(data, voiced, scratch):
 def texts(data, voiced, scratch):
     from literal_features import LiteralText
 
-    with (data / "annomi/dialogues.csv").open(encoding="utf-8") as file:
-        pool = [row["utterance_text"] for row in csv.DictReader(file)]
-    pool = [text for text in pool if len(text.split()) > 3] + [
-        a.text for a in list_answers([data / "bah"])
-    ]
-    chosen = list(islice(cycle(np.random.default_rng(0).permutation(pool).tolist()), 10_000))
-    with (scratch / "texts.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([["text"], *([text] for text in chosen)])
+    chosen, manifest = workloads.many_texts(data, scratch)
     encoder = LiteralText(fetch("FacebookAI/roberta-base", ""))
-    theirs = timed(lambda: [encoder.embed(chosen[at : at + 32]) for at in range(0, 320, 32)])[0]
-    ours, peak = seconds_and_megabytes(*DEMUR, "analyze", scratch / "texts.csv", "--json")
-    compare(
-        f"10,000 texts ({peak:.0f} MB; the loop scaled from 320)", theirs / 320 * 10_000, ours, 3
-    )
+    theirs = timed(lambda: [encoder.embed(batch) for batch in chunks(chosen, 32)])[0]
+    ours, peak = seconds_and_megabytes(*DEMUR, "analyze", manifest, "--json")
+    compare(f"10,000 texts ({peak:.0f} MB)", theirs, ours, 3)
 
 
 def hour(data, voiced, scratch):
-    """Different answers end to end, since Whisper treats a loop unlike real talk."""
-    from faster_whisper import decode_audio
-
-    with (scratch / "talk.pcm").open("wb") as file:
-        for path in recordings(voiced)[:260]:
-            file.write(decode_audio(str(path)).tobytes())
     measured = []
     for seconds in (360, 3600):
-        path = scratch / f"{seconds}.flac"
-        run("ffmpeg", "-f", "f32le", "-ar", 16_000, "-i", scratch / "talk.pcm", "-t", seconds, path)
+        path = workloads.long_talk(voiced, scratch, seconds)
         measured.append(seconds_and_megabytes(*DEMUR, "analyze", path, "--json"))
         print(f"{seconds} s of talk: {measured[-1][0]:.1f} s, {measured[-1][1]:.0f} MB")
     print(
@@ -205,58 +203,14 @@ def cluster(data, voiced, scratch):
     compare("two workers against one", *took, 1.8)
 
 
-@contextmanager
-def serving(scratch, port=8791):
-    with subprocess.Popen(
-        [*DEMUR, "serve", "--port", str(port)], cwd=scratch, stderr=subprocess.DEVNULL
-    ) as server:
-        try:
-            transport = httpx.HTTPTransport(retries=8)
-            with httpx.Client(
-                base_url=f"http://127.0.0.1:{port}", transport=transport, timeout=None
-            ) as client:
-                client.get("/healthz")
-                time.sleep(3)
-                yield client
-        finally:
-            server.terminate()
-
-
-def interfaces(data, voiced, scratch):
-    inputs = {
-        "3 s video": data / "video/grid_lwbsza.mpg",
-        "30 s answer": data / "speech/ami_trn03.wav",
-    }
-    with serving(scratch) as client:
-        for title, path in inputs.items():
-            ways = {
-                "Python": lambda path=path: demur.analyze(path),
-                "command": lambda path=path: run(*DEMUR, "analyze", path),
-                "HTTP": lambda path=path: client.post(
-                    "/v1/analyze", files={"file": (path.name, path.read_bytes())}
-                ).raise_for_status(),
-            }
-            # In turn, so that a busy spell on the machine falls on all three alike.
-            rounds = [[timed(way)[0] for way in ways.values()] for _ in range(6)]
-            medians = zip(ways, np.median(rounds[1:], axis=0), strict=True)
-            print(title, *(f"{name} {seconds:.2f} s" for name, seconds in medians), sep=", ")
-
-
-def study(data, voiced, scratch):
-    (scratch / "study").mkdir()
-    for number, path in enumerate(recordings(voiced)[:200]):
-        os.symlink(path, scratch / f"study/{number}.mp4")
-    took, peak = seconds_and_megabytes(
-        *DEMUR, "analyze", scratch / "study", "--out", scratch / "out"
-    )
-    with (scratch / "out/answers.csv").open(encoding="utf-8") as file:
+def written(data, voiced, scratch):
+    """A study with its tables and pages."""
+    study, out = workloads.study(voiced, scratch), scratch / "out"
+    took, peak = seconds_and_megabytes(*DEMUR, "analyze", study, "--out", out)
+    with (out / "answers.csv").open(encoding="utf-8") as file:
         minutes = sum(float(row["duration"]) for row in csv.DictReader(file)) / 60
     print(f"200 recordings ({minutes:.0f} min) with --out: {took:.0f} s, {peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    cases = (speech, folder, pipeline, startup, texts, hour, cluster, interfaces, study)
-    for case in cases:
-        if case.__name__ in sys.argv[3:] or not sys.argv[3:]:
-            with tempfile.TemporaryDirectory() as work:
-                case(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(work))
+    run_cases(speech, folder, noise, pipeline, startup, texts, hour, cluster, written)

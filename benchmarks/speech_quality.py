@@ -1,7 +1,9 @@
 """Compare transcripts with verbatim references."""
 
 import jiwer
+import numpy as np
 from praatio import textgrid
+from scipy.signal import fftconvolve
 
 from demur.signals.wording import is_filler, plain
 
@@ -31,3 +33,17 @@ def word_error_rate(reference, heard, *, fillers=True):
         for side in (reference, heard)
     )
     return jiwer.wer(*sides)
+
+
+def in_a_noisy_room(samples, chatter, seed):
+    """With a small room's echo, and with `chatter` played backwards 12 to 20 dB below it."""
+    random = np.random.default_rng(seed)
+    echo = 0.02 * random.normal(size=6400) * np.exp(-np.arange(6400) / 900)
+    echo[0] = 1
+    voice = fftconvolve(np.pad(samples, (int(random.integers(16_000)), 0)), echo)
+    noise = sum(
+        np.resize(np.roll(chatter[::-1], random.integers(len(chatter))), len(voice))
+        for _ in range(6)
+    )
+    mixed = voice + noise * voice.std() / noise.std() * 10 ** (-random.uniform(12, 20) / 20)
+    return 0.9 * mixed / np.abs(mixed).max()

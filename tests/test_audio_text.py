@@ -8,7 +8,7 @@ import torch
 import transformers
 
 import demur
-from demur.inputs.audio import RATE
+from demur.inputs.recording import RATE
 from demur.learning import loop
 from demur.learning.datasets import load_dataset
 from demur.learning.examples import measure_examples
@@ -187,8 +187,8 @@ def test_an_interrupted_training_resumes_to_the_same_weights(examples, keys, mon
 def test_changing_the_network_recomputes_nothing(examples, keys, monkeypatch):
     monkeypatch.setattr("demur.inputs.audio.audio_tracks", lambda *_: pytest.fail("decoded again"))
     recipe = load_recipe("audio-text-mil", keys | {"pooling": "mean", "width": 16})
-    (again,) = measure_examples([replace(examples[0].answer, id="renamed")], recipe)
-    assert (again.features.arrays["audio"] == examples[0].features.arrays["audio"]).all()
+    signals = signals_for(replace(examples[0].answer, id="renamed"), recipe, 1, use_cache=True)
+    assert (measure(signals, recipe).arrays["audio"] == examples[0].features.arrays["audio"]).all()
 
 
 def test_the_commands(studies, keys, tiny, cli, tmp_path):

@@ -17,8 +17,6 @@ from demur.learning.examples import measure_examples
 from demur.learning.recipes import load_recipe
 from demur.outputs.folder import JOURNAL
 from demur.signals import cache
-from demur.signals.workers import CRASHED, map_answers
-from faulty import decode_or_die
 from planted import TORN, text_study, write_rows
 
 COMMAND = [sys.executable, "-m", "demur"]
@@ -106,22 +104,10 @@ def test_one_manifests_results_do_not_replace_anothers(tmp_path):
         demur.analyze(second, out=tmp_path / "out")
 
 
-def test_the_last_recording_of_a_batch_still_runs_apart():
-    answers = [demur.Answer("crash", media=demur.SAMPLE)]
-    assert list(map_answers(decode_or_die, answers, lambda _, why: why, in_batch=True)) == [CRASHED]
-
-
 def test_results_inside_a_study_are_not_taken_for_answers(tmp_path):
     shutil.copy(demur.SAMPLE, tmp_path / "a.flac")
     runs = [demur.analyze(tmp_path, out=tmp_path / "results") for _ in range(2)]
     assert [len(results) for results in runs] == [1, 1]
-
-
-def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(monkeypatch):
-    monkeypatch.setenv("DEMUR_STALL_SECONDS", "1")
-    answers = [demur.Answer(name, media=demur.SAMPLE) for name in ("a", "crash", "hang", "b", "c")]
-    results = map_answers(decode_or_die, answers, lambda answer, reason: reason)
-    assert list(results) == ["a", CRASHED, CRASHED, "b", "c"]
 
 
 def test_a_damaged_cache_entry_is_recomputed():

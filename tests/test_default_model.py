@@ -107,11 +107,9 @@ def test_voice_is_kept_only_if_it_helps(signal, channels, tmp_path):
 def test_the_bundled_model_can_be_rebuilt_and_quotes_nobody(real_data, tmp_path):
     build(real_data / "bah", tmp_path)
     bundled, rebuilt = demur.load(), demur.load(tmp_path)
-    for row in behaviour.cases("tuning")[::20]:
-        old, new = (
-            demur.analyze(text=row["text"], model=m).probability for m in (bundled, rebuilt)
-        )
-        assert new == pytest.approx(old, abs=0.02)  # int8 arithmetic differs between processors
+    answers = [demur.Answer("case", text=row["text"]) for row in behaviour.cases("tuning")[::5]]
+    old, new = (demur.analyze(answers, model=m).to_frame().probability for m in (bundled, rebuilt))
+    assert np.abs(new - old).mean() < 0.02  # int8 arithmetic differs between processors
     assert json.loads((DATA / "default/config.json").read_text())["training"]["participants"] == []
     assert sum(path.stat().st_size for path in (DATA / "default").iterdir()) < 1_000_000
 

@@ -11,7 +11,7 @@ from demur.signals.pulses import jitter_and_shimmer
 from demur.signals.speech import transcribe
 from demur.signals.voice import Voice, measure_voice
 from demur.signals.voice_cues import voice_cues
-from demur.signals.whisper import before_loop, load_whisper
+from demur.signals.whisper import Whisper, before_loop
 from planted import RATE, hum, write_wav
 from speech_quality import filler_matches, reference_words, word_error_rate
 
@@ -103,17 +103,15 @@ def test_loops_are_cut_and_human_repeats_are_not():
     assert before_loop([1, 2, 3] + [7, 8] * 4) == [1, 2, 3] + [7, 8] * 4
 
 
-def test_speech_that_whisper_skips_is_recovered(sample_result):
-    real = load_whisper("openai/whisper-base", 1)
+def test_speech_that_whisper_skips_is_recovered(sample_result, monkeypatch):
+    words = Whisper.words
 
-    class Skipping:
-        hear, language = real.hear, real.language
+    def skipping(self, windows):
+        return [found[7 * windows[0].disfluent :] for found in words(self, windows)]
 
-        def words(self, heard, language, *, disfluent):
-            return real.words(heard, language, disfluent=disfluent)[7 * disfluent :]
-
+    monkeypatch.setattr(Whisper, "words", skipping)
     recording = recording_of(demur.SAMPLE)
-    speech = transcribe(recording, measure_voice(recording), lambda workers: Skipping())
+    speech = transcribe(recording, measure_voice(recording), "openai/whisper-base")
     assert (
         word_error_rate([word.text for word in sample_result.words], [w.text for w in speech.words])
         == 0

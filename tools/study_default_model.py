@@ -4,6 +4,7 @@ python tools/study_default_model.py BAH_DIR ANNOMI_CSV [STUDY...]
 """
 
 import csv
+import os
 import sys
 import tempfile
 from collections import defaultdict
@@ -16,6 +17,7 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
 import behaviour
 import demur
+from demur.compute.worker_process import WorkerProcess
 from demur.learning.datasets import load_dataset
 from demur.learning.evaluation import summarise
 from demur.learning.examples import labels_of, measure_examples
@@ -133,7 +135,7 @@ def suite(*_):
 
 
 def number_format(examples, _):
-    """The int8 encoder against the original in float32, under the bundled weights."""
+    """The int8 encoder against float32, and against itself on a processor without VNNI."""
     import torch
     import transformers
 
@@ -141,24 +143,26 @@ def number_format(examples, _):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=False)
     network = transformers.AutoModel.from_pretrained(folder, num_hidden_layers=RECIPE.text_layers)
 
-    def exact(self, ids):
+    def exact(self, parts):
         with torch.inference_mode():
-            wrapped = torch.tensor([[tokenizer.bos_token_id, *ids, tokenizer.eos_token_id]])
-            return network(wrapped).last_hidden_state[0, 1:-1].numpy()
+            wrapped = [[tokenizer.bos_token_id, *ids, tokenizer.eos_token_id] for ids in parts]
+            return list(network(torch.tensor(wrapped)).last_hidden_state[:, 1:-1].numpy())
 
-    texts = [example.answer.text for example in examples[::3]]
+    texts = [example.answer.text for example in examples]
     fast = behaviour.scores(texts)
     with mock.patch.object(WordEncoder, "_states", exact):
         slow = behaviour.scores(texts)
+    with mock.patch.dict(os.environ, ONEDNN_MAX_CPU_ISA="AVX2"):
+        older = WorkerProcess().call(behaviour.scores, texts)
     scored = np.isfinite(fast)
     _report_shift("float32 in place of int8", fast[scored], slow[scored])
+    _report_shift("AVX2 only", fast[scored], older[scored])
 
 
 def _report_shift(title, before, after):
     flips = ((before >= 0.5) != (after >= 0.5)).sum()
-    print(
-        f"  {title}: mean shift {np.abs(after - before).mean():.3f}, {flips} of {len(before)} flip"
-    )
+    shift = np.abs(after - before)
+    print(f"  {title}: mean {shift.mean():.3f}, most {shift.max():.3f}, {flips}/{len(shift)} flip")
 
 
 def annomi(_, path):

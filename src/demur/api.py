@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from demur.batch import analyze_answers
+from demur.compute.cluster import on_cluster
 from demur.errors import DemurError, InputError
 from demur.inputs.sources import is_collection, list_answers
 from demur.models.base import Model
@@ -16,8 +17,7 @@ from demur.models.pipeline import with_settings
 from demur.models.store import DATA, load_model
 from demur.progress import progress
 from demur.records import Analysis, Answer, Cue, Moment, Results, Word
-from demur.signals.weights import fetch
-from demur.signals.workers import on_cluster
+from demur.signals.weights import fetch, whisper_folder
 
 if TYPE_CHECKING:
     from demur.learning.evaluation import Evaluation
@@ -110,13 +110,12 @@ def gather(
 
 def download(model: PathName | Model = "default") -> None:
     """Fetch everything that analysing with a model needs, so that it works offline."""
-    from demur.signals.face import face_models
-    from demur.signals.whisper import whisper_folder
+    from demur.signals.face.detection import networks
 
     loaded = load(model)
     whisper_folder(loaded.config.recipe.transcriber)
     loaded.download(loaded.config.recipe)
-    face_models()
+    networks()
     reasoner, fusion = loaded.config.recipe.reasoner, loaded.config.fusion
     if reasoner and not (fusion and fusion.served):
         fetch(reasoner, "reasoner")

@@ -1,20 +1,19 @@
 """Analyse many answers, wherever the workers are, and resume from a results folder."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from demur.analysis import analyze_answer, failure
-from demur.errors import ModelError
-from demur.models.base import Model
-from demur.models.pipeline import with_settings
-from demur.models.store import load_model
-from demur.outputs.folder import ResultsFolder
+from demur.compute.workers import map_answers
+from demur.errors import CrashError
+from demur.models.base import Model, ModelConfig
+from demur.models.store import model_class
 from demur.records import Analysis, Answer
-from demur.signals.hardware import load_once
-from demur.signals.workers import map_answers
+from demur.signals.cache import Arrays
+from demur.signals.weights import whisper_folder
+
+MODELS_KEPT = 4
 
 
 def analyze_answers(
@@ -24,33 +23,29 @@ def analyze_answers(
     if out is None:
         yield from _analyze(answers, model)
         return
+    from demur.outputs.folder import ResultsFolder
+
     with ResultsFolder(out, answers, model.digest) as folder:
-        yield from folder.complete(_analyze(folder.unfinished, model, in_batch=len(answers) > 1))
+        yield from folder.complete(_analyze(folder.unfinished, model))
 
 
-def _analyze(
-    answers: Sequence[Answer], model: Model, *, in_batch: bool = False
-) -> Iterator[Analysis]:
-    untranscribed = sum(bool(a.media) and a.transcript is None and a.text is None for a in answers)
-    if untranscribed > 1:
-        from demur.signals.whisper import whisper_folder
+def analyze_one(answer: Answer, model: Model) -> Analysis:
+    (analysis,) = _analyze([answer], model)
+    return analysis
 
-        # Once and with a progress bar here, not unseen in every worker.
+
+def _analyze(answers: Sequence[Answer], model: Model) -> Iterator[Analysis]:
+    if sum(answer.needs_transcribing for answer in answers) > 1:
+        # Once and with one progress bar here, not in every worker.
         whisper_folder(model.config.recipe.transcriber)
         model.download(model.config.recipe)
-    results = map_answers(
-        _Job(model),
-        answers,
-        lambda answer, reason: failure(answer, model, reason),
-        portable=model.source is not None,
-        in_batch=in_batch,
-    )
-    for answer, analysis in zip(answers, results, strict=True):
+    job = _Job(model)
+    for answer, analysis in zip(answers, map_answers(job, answers, job.crashed), strict=True):
         yield replace(analysis, media=str(answer.media) if answer.media else None)
 
 
 class _Job:
-    """Travels to a worker as the model's name, which the worker then loads once."""
+    """Takes its model along to a worker, which builds that once."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -58,18 +53,19 @@ class _Job:
     def __call__(self, answer: Answer, workers: int) -> Analysis:
         return analyze_answer(answer, self.model, workers)
 
+    def crashed(self, answer: Answer) -> Analysis:
+        return failure(answer, self.model, CrashError())
+
     def __reduce__(self) -> tuple[object, ...]:
-        model = self.model
-        return partial, (_analyze_with, (model.source, json.dumps(model.settings), model.digest))
+        return _job_for, (self.model.digest, self.model.config, self.model.weights)
 
 
-def _analyze_with(name: tuple[str, str, str], answer: Answer, workers: int) -> Analysis:
-    return analyze_answer(answer, _same_model(*name), workers)
+_jobs: dict[str, _Job] = {}
 
 
-@load_once
-def _same_model(source: str, settings: str, digest: str) -> Model:
-    model = with_settings(load_model(source), json.loads(settings))
-    if model.digest != digest:
-        raise ModelError(f"a worker finds another model at {source} than the one that was loaded")
-    return model
+def _job_for(digest: str, config: ModelConfig, weights: Arrays) -> _Job:
+    if (job := _jobs.get(digest)) is None:
+        if len(_jobs) >= MODELS_KEPT:
+            _jobs.clear()
+        job = _jobs[digest] = _Job(model_class(config.recipe)(config, weights))
+    return job

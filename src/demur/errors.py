@@ -15,3 +15,14 @@ class ModelError(DemurError):
 
 class NoAudioTrackError(InputError):
     """The file opens, but has no sound in it."""
+
+
+class LimitError(InputError):
+    """An input that is larger or longer than Demur takes."""
+
+
+class CrashError(InputError):
+    """A worker process died while it was at this input."""
+
+    def __str__(self) -> str:
+        return "the decoder crashed or stopped responding on this file, or ran out of memory"

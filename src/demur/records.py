@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,9 +12,11 @@ if TYPE_CHECKING:
 
 Channel = Literal["language", "voice", "face"]
 Status = Literal["ok", "abstained", "error"]
+Cause = Literal["unreadable", "limit", "crash", "unexpected"]
 Span = tuple[float, float]
 Table = Literal["answers", "moments", "cues", "words", "parts"]
 
+SPLITS = ("train", "val", "test")
 TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
     "answers": (
         *("id", "participant", "question", "status", "reason", "probability", "label"),
@@ -24,7 +26,17 @@ TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
     "moments": ("id", "start", "end", "probability", "text"),
     "cues": ("id", "start", "end", "channel", "kind", "text"),
     "words": ("id", "start", "end", "text"),
-    "parts": ("id", "start", "end", "status", "reason", "probability", "label", "text"),
+    "parts": (
+        "id",
+        "start",
+        "end",
+        "status",
+        "reason",
+        "probability",
+        "label",
+        "text",
+        "rationale",
+    ),
 }
 
 
@@ -57,6 +69,15 @@ class Answer:
     manifest: Path | None = None
     # Why this input could not be listed properly; it becomes an error row.
     problem: str | None = None
+
+    @property
+    def needs_transcribing(self) -> bool:
+        return self.media is not None and self.transcript is None and self.text is None
+
+    @property
+    def group(self) -> str:
+        """Answers of one group stay on one side of every split."""
+        return self.participant or self.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +125,7 @@ class Part:
     text: str
     first_word: int
     last_word: int
+    rationale: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,12 +181,25 @@ class Analysis:
     rationale: str | None = None
     # The answers within a long input. `probability` is then the mean of theirs.
     parts: tuple[Part, ...] = ()
+    # What kind of error it is, for programs.
+    cause: Cause | None = None
+    # Made without something that may be there next time: the face models, or a reasoner's reply.
+    incomplete: bool = False
     # For drawing. They are long, so `to_dict` leaves them out.
     contours: Contours | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `demur analyze --json` prints."""
         return {name: _plain(getattr(self, name)) for name in self.__slots__ if name != "contours"}
+
+    def to_stored(self) -> dict[str, Any]:
+        """With the contours, for a page to be drawn from later."""
+        return self.to_dict() | {"contours": _plain(self.contours)}
+
+    def scored(self, probability: float) -> Analysis:
+        probability = round(probability, 4)
+        label = int(probability >= (self.threshold or 0))
+        return replace(self, status="ok", reason=None, probability=probability, label=label)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Analysis:

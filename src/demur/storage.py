@@ -31,6 +31,11 @@ def atomically(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_whole(target: Path, content: bytes) -> None:
+    with atomically(target) as draft:
+        draft.write_bytes(content)
+
+
 @contextmanager
 def resumable(key: str) -> Iterator[Path]:
     """A folder for a job's finished steps. It outlives an interruption, and goes on success."""

@@ -51,9 +51,9 @@ def analyze(
 
     from demur import api
     from demur.batch import analyze_answers
+    from demur.compute.cluster import on_cluster
     from demur.outputs import terminal
     from demur.progress import progress
-    from demur.signals.workers import on_cluster
 
     sources: list[api.Source] = [*(inputs or []), *[api.SAMPLE] * sample]
     answers = api.gather(sources, text, transcript, speaker, question, track, channel)

@@ -35,11 +35,11 @@ def features(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure a data set into the cache, and optionally export the features by name."""
+    from demur.compute.cluster import on_cluster
     from demur.learning.datasets import load_dataset
     from demur.learning.examples import measure_examples
     from demur.learning.recipes import load_recipe
     from demur.outputs.features import check_target, write_features
-    from demur.signals.workers import on_cluster
 
     chosen = load_recipe(recipe, parse_settings(settings))
     if out:
@@ -161,10 +161,10 @@ def ablate(
     """Change one part of a recipe at a time, and compare each with the whole. Resumable."""
     from rich.console import Console
 
+    from demur.compute.cluster import on_cluster
     from demur.learning import ablation
     from demur.learning.recipes import ablations_of, load_recipe
     from demur.outputs.ablations import ablation_files, show_ablations, write_ablations
-    from demur.signals.workers import on_cluster
 
     variants: dict[str, dict[str, Any]] = {one: parse_settings([one]) for one in vary or []}
     variants = variants or ablations_of(recipe)

@@ -85,7 +85,7 @@ def corrections(
     store: StoreFolder = None,
 ) -> None:
     """Show how well the coders agree, and export their corrections."""
-    from demur.outputs.terminal import printable
+    from demur.outputs.phrases import printable
     from demur.server.corrections import agreement, data_set, write_folder
     from demur.server.store import Store
 

@@ -8,9 +8,9 @@ from demur.errors import InputError
 from demur.inputs.bah_yaml import load_yaml
 from demur.inputs.files import is_hidden, read_text
 from demur.inputs.tables import column_name
-from demur.records import Answer
+from demur.records import SPLITS, Answer
 
-SPLITS = ("train", "val", "test")
+FRAME_RATE = 24
 _NAME = re.compile(r"(\d+)_Question_(\d+)_")
 
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from demur.errors import InputError
-from demur.inputs.bah import SPLITS
+from demur.inputs.bah import FRAME_RATE
 from demur.inputs.bah_yaml import load_yaml
 from demur.inputs.files import read_text
 from demur.inputs.segments import parse_span
-from demur.records import Answer
+from demur.records import SPLITS, Answer
 
-FRAME_RATE = 24
 _NAMES = ("video_annotation_transcript.yaml", "video_annotation.yaml", "annotation.yml")
 _FRAME_LINE = re.compile(r"(.+)/frame-(\d+)\.jpg,([01])\s*")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 
 MEDIA_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".wma", ".aif", ".aiff"}
@@ -24,7 +24,7 @@ def check_file(path: Path, max_bytes: int | None = None) -> None:
     if size == 0:
         raise InputError(f"{path.name} is empty (0 bytes)")
     if max_bytes and size > max_bytes:
-        raise InputError(f"{path.name} is over the limit of {max_bytes // 10**6} MB for its kind")
+        raise LimitError(f"{path.name} is over the limit of {max_bytes // 10**6} MB for its kind")
 
 
 def read_text(path: Path) -> str:

@@ -1,15 +1,15 @@
 """Open a media file, and only that file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from demur.errors import InputError
-from demur.inputs import watchdog
+from demur.compute import watchdog
+from demur.errors import InputError, LimitError
 from demur.inputs.files import check_file
 
 MAX_SECONDS = 6 * 3600
@@ -35,7 +35,20 @@ def open_media(path: Path) -> Iterator[InputContainer]:
 
 def check_length(seconds: float, path: Path) -> None:
     if seconds > MAX_SECONDS:
-        raise InputError(f"{path.name} is over the limit of {MAX_SECONDS // 3600} hours")
+        raise LimitError(f"{path.name} is over the limit of {MAX_SECONDS // 3600} hours")
+
+
+def lasts_longer(path: Path, limit: float) -> bool:
+    """A browser's recording states no length, so the packets are counted too, undecoded."""
+    with open_media(path) as container, suppress(av.FFmpegError):
+        origin, seconds = clock_origin(container), (container.duration or 0) / av.time_base
+        for packet in container.demux():
+            watchdog.still_working()
+            if packet.pts is not None and packet.time_base:
+                seconds = max(seconds, packet.pts * float(packet.time_base) - origin)
+            if seconds > limit:
+                return True
+    return False
 
 
 def clock_origin(container: InputContainer) -> float:

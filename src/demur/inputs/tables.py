@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 from demur.inputs.files import MAX_TEXT_FILE_BYTES, parsing, read_text
 
 HEADER_SEARCH_ROWS = 50
@@ -40,7 +40,7 @@ def read_table(path: Path, columns: Iterable[str], needs: Iterable[str]) -> list
     if not found:
         raise InputError(f"{path.name} needs a column named {' or '.join(needed)}")
     if len(rows) > MAX_ROWS:
-        raise InputError(f"{path.name} is over the limit of {MAX_ROWS:,} rows")
+        raise LimitError(f"{path.name} is over the limit of {MAX_ROWS:,} rows")
     return rows
 
 

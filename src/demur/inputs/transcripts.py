@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 from demur.inputs import transcript_formats as formats
 from demur.inputs.files import parsing
 from demur.inputs.turns import Transcript, Turn, strip_markup
@@ -40,7 +40,7 @@ def given_transcript(answer: Answer) -> Transcript | None:
     else:
         return None
     if sum(len(turn.text) for turn in turns) > MAX_CHARACTERS:
-        raise InputError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
+        raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
     cleaned = (replace(turn, text=strip_markup(turn.text)) for turn in turns)
     return pick_speaker([turn for turn in cleaned if turn.text], answer.speaker)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from demur.compute.cluster import map_jobs
+from demur.compute.workers import absolute
 from demur.errors import ModelError
 from demur.learning.datasets import labelled, load_dataset
 from demur.learning.evaluation import compare, summarise
@@ -20,7 +22,6 @@ from demur.models.base import Model
 from demur.models.recipe import Recipe
 from demur.records import Answer
 from demur.signals import cache
-from demur.signals.workers import absolute, map_jobs
 from demur.storage import resumable
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from demur.errors import InputError
+from demur.compute.workers import map_answers
+from demur.errors import CrashError, InputError
 from demur.models.base import Features
 from demur.models.pipeline import measure, signals_for
 from demur.models.recipe import Recipe
@@ -16,7 +17,6 @@ from demur.progress import progress
 from demur.records import Answer
 from demur.signals import cache
 from demur.signals.measure import Signals
-from demur.signals.workers import map_answers
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Example:
 
     @property
     def group(self) -> str:
-        return self.answer.participant or self.answer.id
+        return self.answer.group
 
 
 def labels_of(examples: Sequence[Example]) -> np.ndarray:
@@ -47,9 +47,7 @@ def labels_of(examples: Sequence[Example]) -> np.ndarray:
 def measure_examples(answers: Sequence[Answer], recipe: Recipe) -> list[Example]:
     """Fill the feature cache. Failures are raised at the end, so the rest is not measured twice."""
     model_class(recipe).download(recipe)
-    measured = map_answers(
-        partial(_measure, recipe), answers, lambda answer, reason: f"{answer.id}: {reason}"
-    )
+    measured = map_answers(partial(_measure, recipe), answers, _crashed)
     results = list(progress(measured, "Features", len(answers)))
     if failures := [result for result in results if isinstance(result, str)]:
         raise InputError(
@@ -62,6 +60,10 @@ def measure_examples(answers: Sequence[Answer], recipe: Recipe) -> list[Example]
         more = f"\n  and {len(notes) - FAILURES_NAMED} more" * (len(notes) > FAILURES_NAMED)
         log.warning("Notes on the data:\n  %s%s", "\n  ".join(notes[:FAILURES_NAMED]), more)
     return examples
+
+
+def _crashed(answer: Answer) -> Example | str:
+    return f"{answer.id}: {CrashError()}"
 
 
 def _measure(recipe: Recipe, answer: Answer, workers: int) -> Example | str:
@@ -83,7 +85,7 @@ def _facts(signals: Signals) -> cache.Arrays:
             "word_count": len(signals.wording.tokens),
             "duration": signals.duration,
             "language": signals.language,
-            "warnings": signals.warnings + ["has no words"] * (not signals.wording.tokens),
+            "warnings": signals.notes + ["has no words"] * (not signals.wording.tokens),
             "said": cache.digest(signals.wording.text or signals.content_key),
         }
     )

@@ -13,6 +13,8 @@ from typing import Any, cast
 import numpy as np
 import torch
 
+from demur.compute.hardware import threads_for
+from demur.compute.torch_device import device
 from demur.errors import ModelError
 from demur.learning import metrics
 from demur.learning.examples import Example, labels_of
@@ -24,9 +26,7 @@ from demur.models.store import model_class
 from demur.progress import counting
 from demur.signals import cache
 from demur.signals.cache import Arrays
-from demur.signals.hardware import threads_for
-from demur.signals.torch_device import device
-from demur.storage import atomically
+from demur.storage import write_whole
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,8 @@ def fit_network(
 
     def record(epochs: Epochs) -> None:
         if metrics_log:
-            with atomically(metrics_log) as draft:
-                draft.write_text("".join(json.dumps(row) + "\n" for row in finished + epochs))
+            lines = (json.dumps(row) + "\n" for row in finished + epochs)
+            write_whole(metrics_log, "".join(lines).encode())
 
     for index, seed in enumerate(recipe.seeds):
         torch.manual_seed(seed)

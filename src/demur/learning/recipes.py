@@ -34,7 +34,7 @@ def _read(name: str | PathLike[str]) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f'no recipe "{name}": use {", ".join(BUILT_IN)} or a TOML file')
     try:
-        keys = tidy_keys(tomllib.loads(read_text(path)))
+        keys = tidy_keys(tomllib.loads(read_text(path).replace("\u00a0", " ")))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}") from error
     base = keys.pop("extends", None if "network" in keys else "default")

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
-from demur.inputs.bah_annotations import FRAME_RATE
+from demur.inputs.bah import FRAME_RATE
 from demur.learning.examples import Example
 from demur.learning.shortcuts import shortcut_scores
-from demur.models.base import Model
+from demur.models.base import Model, Outcome
 from demur.models.pipeline import predict
 from demur.signals.cache import Arrays
 
 SHORTCUT, SEED, REPLY = "shortcut ", "seed ", "reply "
-REPLIES = ("used", "missing", "malformed", "ungrounded")
+REPLIES = get_args(Outcome)
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,14 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from demur.errors import InputError
-from demur.records import Answer
+from demur.records import SPLITS, Answer
 
-SPLITS = ("train", "val", "test")
 HELD_OUT_PARTS = 6  # one sixth of the participants each for validation and test
 
 
 def grouped_folds(answers: Sequence[Answer], folds: int, seed: int) -> np.ndarray:
     """The fold of each answer, balanced by label."""
-    groups = [answer.participant or answer.id for answer in answers]
+    groups = [answer.group for answer in answers]
     if len(set(groups)) < folds:
         raise InputError(f"{folds} folds need {folds} participants; there are {len(set(groups))}")
     labels = [answer.label for answer in answers]
@@ -34,7 +33,7 @@ def grouped_folds(answers: Sequence[Answer], folds: int, seed: int) -> np.ndarra
 
 def held_out(answers: Sequence[Answer], seed: int = 0) -> np.ndarray:
     """Pick about a sixth of the participants."""
-    people = len({answer.participant or answer.id for answer in answers})
+    people = len({answer.group for answer in answers})
     commonest = np.bincount([answer.label or 0 for answer in answers]).max(initial=0)
     if min(people, commonest) < 2:
         raise InputError("too few participants to hold any out; add more, or a split column")

@@ -12,7 +12,7 @@ from demur.learning.examples import measure_examples
 from demur.models.base import Model
 from demur.models.pipeline import predict
 from demur.records import Answer
-from demur.storage import atomically
+from demur.storage import write_whole
 
 UNITS = 10_000
 
@@ -39,8 +39,7 @@ def write_submission(
     ]
     for path, columns in zip(paths, ((0, 1, 2, 3), (0, 3)), strict=True):
         lines = ([row[column] for column in columns] for row in rows)
-        with atomically(path) as draft:
-            draft.write_bytes("".join(",".join(line) + "\n" for line in lines).encode())
+        write_whole(path, "".join(",".join(line) + "\n" for line in lines).encode())
     return paths
 
 

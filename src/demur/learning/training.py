@@ -32,7 +32,8 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
         held = f"already holds {taken[0]}" if taken else "is a file"
         raise InputError(f"{out} {held}; choose another --out, or pass --overwrite")
     given = labelled(load_dataset(data))
-    answers = with_splits(given)
+    # With nothing to hold out, a handful of answers is enough.
+    answers = given if recipe.fit_on == "all" else with_splits(given)
     if not (given[0].split or recipe.needs_validation):  # a lab's few labels should all count
         answers = [replace(a, split="train") if a.split == "val" else a for a in answers]
     if recipe.fit_on != "all":

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -15,8 +15,12 @@ from demur.models.recipe import Recipe
 from demur.records import Channel
 from demur.signals.cache import FEATURE_VERSION, Arrays, digest
 from demur.signals.measure import Signals
+from demur.signals.weights import fetch
 
 FORMAT_VERSION = 1
+
+# How consulting a reasoner went.
+Outcome = Literal["used", "missing", "malformed", "ungrounded"]
 
 
 class TrainingRecord(BaseModel):
@@ -84,10 +88,9 @@ class Prediction:
     used: tuple[Channel, ...]
     warnings: tuple[str, ...] = ()
     seeds: np.ndarray | None = None  # an ensemble's probabilities before averaging
-    outputs: Arrays = field(
-        default_factory=dict
-    )  # whatever else the network gives for each stretch
-    reasoner: str | None = None  # how consulting it went
+    # Whatever else the network gives for each stretch.
+    outputs: Arrays = field(default_factory=dict)
+    reasoner: Outcome | None = None
     rationale: str | None = None
 
 
@@ -97,9 +100,6 @@ class Model(ABC):
     def __init__(self, config: ModelConfig, weights: Arrays) -> None:
         self.config = config
         self.weights = weights
-        # How another process can load the same model; None until it is saved.
-        self.source: str | None = None
-        self.settings: dict[str, Any] = {}  # set since it was loaded
 
     @cached_property
     def digest(self) -> str:
@@ -112,9 +112,11 @@ class Model(ABC):
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"
 
     @classmethod
-    @abstractmethod
     def download(cls, recipe: Recipe) -> None:
-        """Fetch and prepare the encoders that a recipe names."""
+        """Fetch the encoders that a recipe names."""
+        for key in ("text_encoder", "emotion_model", "speech_encoder", "vision_encoder"):
+            if name := getattr(recipe, key):
+                fetch(name, key)
 
     @classmethod
     @abstractmethod

@@ -16,7 +16,7 @@ def find_moments(
     """Stretches that reach the threshold. A positive verdict always gets its best one."""
     scores = prediction.stretches
     chosen = scores >= threshold
-    if prediction.probability >= threshold and len(scores):
+    if round(prediction.probability, 4) >= threshold and len(scores):
         chosen[scores.argmax()] = True
     groups: list[list[int]] = []
     for index in np.flatnonzero(chosen).tolist():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from demur.compute.torch_device import device
 from demur.errors import ModelError
 from demur.models.adaptation import adapted
 from demur.models.base import Features, Model, Prediction
@@ -18,7 +19,6 @@ from demur.models.layers import Batch, Standardise
 from demur.models.recipe import Recipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.torch_device import device
 
 Outputs = dict[str, Tensor]
 

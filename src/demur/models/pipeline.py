@@ -58,5 +58,4 @@ def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
     changed = copy(model)
     vars(changed).pop("digest", None)
     changed.config = config
-    changed.settings = model.settings | recipe.model_dump(include=set(settings))
     return changed

@@ -57,6 +57,7 @@ class Recipe(BaseModel):
     transcriber: str = "openai/whisper-base"
     text_encoder: OptionalName = None
     text_layers: Annotated[Count | None, BeforeValidator(_optional_name)] = None
+    text_centring: bool = False
     speech_encoder: OptionalName = None
     vision_encoder: OptionalName = None
     emotion_model: OptionalName = None

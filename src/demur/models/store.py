@@ -14,7 +14,7 @@ from demur.errors import ModelError
 from demur.models.base import FORMAT_VERSION, Model, ModelConfig
 from demur.models.recipe import Recipe
 from demur.signals.cache import serialise
-from demur.storage import atomically
+from demur.storage import write_whole
 
 DATA = Path(__file__).parents[1] / "data"
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
@@ -56,9 +56,7 @@ def load_model(name: str | Path) -> Model:
         config, weights = ModelConfig.model_validate(fields), load_file(folder / WEIGHTS)
     except (ValueError, KeyError, TypeError, OSError, SafetensorError, ValidationError) as error:
         raise ModelError(f"{name} is not a whole Demur model: {error}") from error
-    model = model_class(config.recipe)(config, weights)
-    model.source = "default" if name == "default" else str(folder.resolve())
-    return model
+    return model_class(config.recipe)(config, weights)
 
 
 def save_model(model: Model, folder: Path, card: str) -> None:
@@ -69,6 +67,4 @@ def save_model(model: Model, folder: Path, card: str) -> None:
         CONFIG: model.config.model_dump_json(indent=1).encode() + b"\n",
     }
     for name, content in files.items():
-        with atomically(folder / name) as draft:
-            draft.write_bytes(content)
-    model.source = str(folder.resolve())
+        write_whole(folder / name, content)

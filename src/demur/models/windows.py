@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from demur.inputs.runs import FRAME_RATE, frame
 from demur.models.recipe import Recipe
 from demur.records import Word
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.runs import FRAME_RATE, frame
 from demur.signals.timing import SECONDS_PER_WORD
 
 BLOCK_SECONDS = 100.0

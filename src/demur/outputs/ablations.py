@@ -15,7 +15,7 @@ from demur.outputs.evaluation import (
     with_interval,
 )
 from demur.outputs.tables import as_cell
-from demur.storage import atomically
+from demur.storage import write_whole
 
 SCORES = ("macro_f1", "average_precision")
 HEADINGS = ("variant", "macro-F1", "AP", "single seeds", "minus full", "McNemar p")
@@ -82,5 +82,4 @@ def write_ablations(rows: Sequence[Figures], folder: Path) -> None:
     numbers = pd.DataFrame([_numbers(*entry) for entry in entries]).to_csv(index=False)
     contents = (markdown, latex.replace("\u00b1", r"$\pm$"), numbers)
     for path, content in zip(ablation_files(folder), contents, strict=True):
-        with atomically(path) as draft:
-            draft.write_bytes(content.encode())
+        write_whole(path, content.encode())

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from demur.outputs.terminal import printable
+from demur.outputs.phrases import printable
 from demur.records import Analysis, Cue, Moment, Unusable, Word
 
 # Milliseconds, which is all that ELAN keeps.

@@ -14,9 +14,9 @@ from rich.table import Table
 from rich.text import Text
 
 from demur.learning.evaluation import Evaluation
+from demur.outputs.phrases import printable
 from demur.outputs.tables import as_cell
-from demur.outputs.terminal import printable
-from demur.storage import atomically
+from demur.storage import atomically, write_whole
 
 SCORE_NAMES = {
     "macro_f1": "macro-F1",
@@ -137,8 +137,7 @@ def show_evaluation(console: Console, report: Figures) -> None:
 def write_evaluation(report: Evaluation, folder: Path) -> None:
     from demur.outputs.curves import draw_curves
 
-    with atomically(folder / "evaluation.json") as draft:
-        draft.write_text(json.dumps(report.to_dict(), indent=1), "utf-8")
+    write_whole(folder / "evaluation.json", json.dumps(report.to_dict(), indent=1).encode())
     with atomically(folder / "curves.png") as draft:
         draw_curves(report.scored).savefig(draft, dpi=130)
     with (

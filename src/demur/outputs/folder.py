@@ -5,10 +5,8 @@ from __future__ import annotations
 import json
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,8 +22,6 @@ from demur.storage import JOURNAL
 log = logging.getLogger(__name__)
 
 JOURNAL_VERSION = 1
-# Results made without something that may be there next time.
-_MENDABLE = re.compile("reasoner did not reply|face cues were skipped")
 
 
 class ResultsFolder:
@@ -92,8 +88,8 @@ class ResultsFolder:
                         "choose another --out, or analyse them all in one run"
                     )
                 self._finished.pop(name, None)
-                lacking = any(map(_MENDABLE.search, entry["result"]["warnings"]))
-                if not (failed or lacking) and entry["key"] == self._keys[name]:
+                settled = not (failed or entry["result"].get("incomplete"))
+                if settled and entry["key"] == self._keys[name]:
                     self._finished[name] = position
             position += len(line)
 
@@ -115,12 +111,11 @@ class ResultsFolder:
         write_index(map(self._read, positions), self._folder)
 
     def _append(self, answer: Answer, analysis: Analysis) -> int:
-        contours = analysis.contours and asdict(analysis.contours)
         entry: dict[str, Any] = {
             "version": JOURNAL_VERSION,
             "key": self._keys[answer.id],
             "source": self._source(answer),
-            "result": analysis.to_dict() | {"contours": contours},
+            "result": analysis.to_stored(),
         }
         position = self._journal.seek(0, os.SEEK_END)
         line = json.dumps(entry).encode() + b"\n"

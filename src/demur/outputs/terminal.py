@@ -1,6 +1,5 @@
 """Results for a person at a terminal. Users' text is never read as markup or control codes."""
 
-import re
 from collections import defaultdict
 
 from rich.console import Console
@@ -8,6 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from demur.outputs.phrases import CUE_NAMES, printable, silences_before, verdict
 from demur.records import Analysis, Cue
 
 WORDS_SHOWN, MOMENTS_SHOWN, CUES_SHOWN = 200, 8, 4
@@ -19,25 +19,18 @@ MARKED = {
     "repetition": "blue",
     "self_correction": "blue",
 }
-SILENCES = ("pause", "onset_latency")
-CUE_NAMES = {"want_resist": "wanting vs resisting", "self_correction": "self-correction"}
 
 
-def printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
-
-
-def verdict(analysis: Analysis) -> Text:
+def _verdict(analysis: Analysis) -> Text:
     if analysis.probability is None:
-        word, style = ("Error", "red") if analysis.status == "error" else ("No score", "yellow")
-        return Text.assemble((f"{word}: ", f"bold {style}"), printable(analysis.reason or ""))
-    label = "A/H likely" if analysis.label else "A/H unlikely"
-    return Text.assemble((label, "bold"), f", probability {analysis.probability:.2f}")
+        style = "bold red" if analysis.status == "error" else "bold yellow"
+        return Text.assemble((f"{verdict(analysis)}: ", style), printable(analysis.reason or ""))
+    return Text.assemble((verdict(analysis), "bold"), f", probability {analysis.probability:.2f}")
 
 
 def show_line(console: Console, analysis: Analysis) -> None:
     """One answer of a batch."""
-    line = Text.assemble(printable(analysis.id), "  ", verdict(analysis))
+    line = Text.assemble(printable(analysis.id), "  ", _verdict(analysis))
     if analysis.status == "ok":
         line.append(f"  moments: {len(analysis.moments)}, cues: {len(analysis.cues)}", "dim")
     if analysis.parts:
@@ -52,7 +45,7 @@ def show(console: Console, analysis: Analysis) -> None:
         facts.append(f"face found in {analysis.face_coverage:.0%}")
     details = "".join(f"  {fact}" for fact in facts if fact)
     console.print(Text.assemble((printable(analysis.id), "bold"), (details, "dim")))
-    headline = verdict(analysis)
+    headline = _verdict(analysis)
     if analysis.status == "ok":
         used = " and ".join(analysis.used)
         headline.append(f" (threshold {analysis.threshold:.2f}; judged on {used})", "dim")
@@ -128,13 +121,10 @@ def _transcript(analysis: Analysis) -> Text:
             covered = range(cue.first_word, cue.last_word + 1)
             if not any(index in marks for index in covered):
                 marks |= dict.fromkeys(covered, cue)
-    silences = [(c.start or 0, c.end or 0) for c in analysis.cues if c.kind in SILENCES]
-
-    pieces = []
+    silences, pieces = silences_before(analysis), []
     for index, word in enumerate(words):
-        while silences and sum(silences[0]) < (word.start or 0) + (word.end or 0):
-            start, end = silences.pop(0)
-            pieces.append(Text(f"({end - start:.1f}s)", "dim"))
+        if index in silences:
+            pieces.append(Text(f"({silences[index]:.1f}s)", "dim"))
         text, mark = printable(word.text), marks.get(index)
         if mark and index == mark.last_word:
             bare = text.rstrip(",.;:!?")

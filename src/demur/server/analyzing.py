@@ -21,7 +21,7 @@ from demur.outputs.report.playable import (
     write_playable,
 )
 from demur.records import Analysis, Answer
-from demur.server.engine import TheEngine, failure_status, json_response
+from demur.server.engine import TheEngine, json_response
 from demur.server.uploads import Submission
 
 router = APIRouter(tags=["analysis"])
@@ -52,7 +52,7 @@ async def analyze(
         answer = await engine.receive(form, folder)
         analysis = await engine.analyze(answer, request)
         shown = await run_in_threadpool(_shown, answer, analysis) if view else {}
-    status = failure_status(analysis.reason) if analysis.status == "error" else 200
+    status = {None: 200, "limit": 413}.get(analysis.cause, 422)
     return json_response(analysis.to_dict() | shown, status)
 
 
@@ -84,9 +84,8 @@ async def playable(form: TheForm, request: Request, engine: TheEngine) -> Respon
 
         def convert() -> tuple[BinaryIO, str]:
             plan = plan_playback(media, answer.audio_track or 1)
-            return _unnamed(write_playable(media, folder / "playable", plan)), media_type(
-                plan.suffix
-            )
+            path = write_playable(media, folder / "playable", plan)
+            return _unnamed(path), media_type(plan.suffix)
 
         return send_file(*await engine.on_recording(convert, request))
 

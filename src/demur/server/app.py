@@ -16,12 +16,12 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from demur import __version__
-from demur.errors import DemurError, InputError
+from demur.errors import DemurError, InputError, LimitError
 from demur.inputs.files import TRANSCRIPT_SUFFIXES
 from demur.models.base import Model
 from demur.outputs.report.pages import assets, make_templates
 from demur.server import analyzing, reviewing, streaming
-from demur.server.engine import Engine, TheEngine, failure_status, running_engine
+from demur.server.engine import Engine, TheEngine, running_engine
 from demur.server.guards import Gate, Limiter, refusal
 from demur.server.settings import Settings, as_address
 from demur.server.store import NotSavedError, Store
@@ -76,7 +76,7 @@ async def _explain(request: Request, error: Exception) -> Response:
             return refusal(413, "the text is over the limit of 1 MB")
         return refusal(error.status_code, error.detail)
     if isinstance(error, InputError):
-        return refusal(failure_status(str(error)), str(error))
+        return refusal(413 if isinstance(error, LimitError) else 422, str(error))
     return refusal(404 if isinstance(error, NotSavedError) else 500, str(error))
 
 

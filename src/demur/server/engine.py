@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from uuid import uuid4
@@ -17,17 +18,19 @@ from starlette.requests import HTTPConnection
 
 from demur.analysis import analyze_answer
 from demur.api import SAMPLE
+from demur.batch import analyze_one
+from demur.compute.hardware import MAX_WORKERS, one_blas_thread, workers_for
+from demur.compute.pools import DECODERS
 from demur.errors import ModelError
+from demur.inputs.media import lasts_longer
 from demur.models.base import Model
 from demur.records import Analysis, Answer
 from demur.server.settings import Settings
 from demur.server.uploads import Submission, scratch_folder, to_answer
-from demur.signals.hardware import MAX_WORKERS, one_blas_thread, workers_for
 
 Result = TypeVar("Result")
 
-# Recordings share one Whisper that has every core, so that a lone one is as fast as in Python.
-# A second thread lets a short answer pass an hour-long one, taking turns with it.
+# Two, so that a short answer can pass an hour-long one. The other workers are for live sessions.
 RECORDINGS_AT_ONCE = 2
 CLIENT_LEFT = 499
 
@@ -45,7 +48,8 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load every engine now, so that no request waits for one, or finds one missing."""
-        heard = analyze_answer(Answer("sample", media=SAMPLE), self.model)
+        DECODERS.call(lasts_longer, SAMPLE, self.settings.max_seconds)
+        heard = analyze_one(Answer("sample", media=SAMPLE), self.model)
         if heard.status == "error":
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
         analyze_answer(
@@ -73,13 +77,11 @@ class Engine:
         return to_answer(*arguments)
 
     async def analyze(self, answer: Answer, request: Request) -> Analysis:
-        workers = 1 if answer.media else self.text_workers
-
-        def work() -> Analysis:
-            # The path of a temporary file means nothing to the client.
-            return replace(analyze_answer(answer, self.model, workers=workers), media=None)
-
-        return await (self.on_recording(work, request) if answer.media else on(self._texts, work))
+        if answer.media is None:
+            work = partial(analyze_answer, answer, self.model, self.text_workers)
+            return await on(self._texts, work)
+        analysis = await self.on_recording(partial(analyze_one, answer, self.model), request)
+        return replace(analysis, media=None)  # a temporary file's path means nothing to the client
 
     async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
         async with self._recording_turn:
@@ -113,8 +115,3 @@ TheEngine = Annotated[Engine, Depends(_engine)]
 def json_response(content: Any, status: int = 200) -> Response:
     """Skips FastAPI's encoder, which takes longer over a result than analysing a text does."""
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
-
-
-def failure_status(reason: str | None) -> int:
-    """Every reader words its limits this way."""
-    return 413 if "is over the limit of" in (reason or "") else 422

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from demur.batch import analyze_answers
 from demur.models.base import Model
-from demur.outputs.terminal import printable
+from demur.outputs.phrases import printable
 from demur.progress import progress
 from demur.records import Answer
 from demur.server.analyzing import playback

@@ -4,19 +4,18 @@ import json
 import wave
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import av
 import numpy as np
 from faster_whisper.vad import get_vad_model
 
-from demur.analysis import analyze_answer
-from demur.inputs.audio import RATE
+from demur.batch import analyze_one
+from demur.inputs.recording import RATE
+from demur.inputs.runs import runs
 from demur.models.base import Model
+from demur.parts import moved, with_mean_score
 from demur.records import Analysis, Answer, Word
-from demur.signals.measure import Signals
-from demur.signals.runs import runs
 from demur.signals.voice import DETECTOR_HOP, DETECTOR_ON
 
 FULL_SCALE = 2**15
@@ -82,9 +81,9 @@ class LiveSession:
             self._part_start, self._settled_words = self._settled, 0
             self._parts.append(self._parts[-1])
         phrase = Answer("live", media=self._write("phrase", self._settled, cut))
-        heard = Signals(phrase, self._model.config.recipe.transcriber).words
+        heard = analyze_one(phrase, self._model).words
         offset = self._settled / FRAMES_A_SECOND
-        self._words[self._settled_words :] = [_moved(word, offset) for word in heard]
+        self._words[self._settled_words :] = [moved(word, 0, offset) for word in heard]
         self._heard = cut
         spoken = np.sum(self._speech[self._settled : cut] > DETECTOR_ON)
         if spoken >= SHORTEST_SETTLED or cut - self._settled > LONGEST_UNHEARD:
@@ -95,7 +94,7 @@ class LiveSession:
     def finish(self) -> Analysis:
         """The ordinary analysis of all the sound, which owes nothing to the updates."""
         answer = Answer("live", media=self._write("live", 0, None), question=self._question)
-        return replace(analyze_answer(answer, self._model), media=None)
+        return replace(analyze_one(answer, self._model), media=None)
 
     def _read(self, first: int, stop: int | None) -> np.ndarray:
         start = first * DETECTOR_HOP
@@ -148,14 +147,12 @@ class LiveSession:
     def _score(self, cut: int) -> Analysis:
         """Hand the words to the ordinary analysis as the transcript of this part's sound."""
         offset = self._part_start / FRAMES_A_SECOND
-        timed = [_moved(word, -offset) for word in self._words]
+        timed = [moved(word, 0, -offset) for word in self._words]
         pieces = [{"text": word.text, "start": word.start, "end": word.end} for word in timed]
         transcript = self._folder / "words.json"
         transcript.write_text(json.dumps({"segments": pieces}), "utf-8")
         media = self._write("part", self._part_start, cut)
-        part = analyze_answer(
-            Answer("live", media, transcript, question=self._question), self._model
-        )
+        part = analyze_one(Answer("live", media, transcript, question=self._question), self._model)
         before = sum(len(earlier.words) for earlier in self._parts[:-1])
         # Only the first part has a start to be slow about.
         cues = tuple(
@@ -163,8 +160,8 @@ class LiveSession:
             for cue in part.cues
         )
         part = replace(part, cues=cues)
-        moved: dict[str, Any] = {
-            name: tuple(_moved(item, offset, before) for item in getattr(part, name))
+        placed: dict[str, Any] = {
+            name: tuple(moved(item, before, offset) for item in getattr(part, name))
             for name in _LISTS
         }
         return replace(
@@ -174,19 +171,11 @@ class LiveSession:
             transcript_source=self._model.config.recipe.transcriber,
             media=None,
             parts=(),
-            **moved,
+            **placed,
         )
 
 
-def _moved(item: Any, seconds: float, words: int = 0) -> Any:
-    changes = {name: round(getattr(item, name) + seconds, 3) for name in ("start", "end")}
-    if getattr(item, "first_word", None) is not None:
-        changes |= {"first_word": item.first_word + words, "last_word": item.last_word + words}
-    return replace(item, **changes)
-
-
 def _joined(parts: list[Analysis]) -> Analysis:
-    """As for any long recording, the probability is the mean of the parts'."""
     scored = [part for part in parts if part.probability is not None]
     lists: dict[str, Any] = {
         name: tuple(item for part in parts for item in getattr(part, name)) for name in _LISTS
@@ -198,7 +187,4 @@ def _joined(parts: list[Analysis]) -> Analysis:
         transcript=" ".join(word.text for word in lists["words"]),
         **lists,
     )
-    if not scored:
-        return whole
-    probability = round(fmean(part.probability or 0 for part in scored), 4)
-    return replace(whole, probability=probability, label=int(probability >= (whole.threshold or 0)))
+    return with_mean_score(whole, parts)

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import StringConstraints
 from starlette.concurrency import run_in_threadpool
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 from demur.outputs.report.pages import render_view
 from demur.outputs.report.playable import media_type
 from demur.outputs.report.view import place
@@ -38,7 +38,7 @@ async def save(form: TheForm, request: Request, engine: TheEngine, store: TheSto
         answer = await engine.receive(form, folder)
         analysis = await engine.analyze(answer, request)
         if analysis.status == "error":
-            raise InputError(analysis.reason)
+            raise (LimitError if analysis.cause == "limit" else InputError)(analysis.reason)
 
         if analysis.id == "text":  # a queue of answers all named so would be no use
             analysis = replace(

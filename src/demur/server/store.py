@@ -171,9 +171,7 @@ class Store:
                 playable=self._name(playable),
                 player=plan.player if plan and playable else None,
             )
-            contours = analysis.contours and asdict(analysis.contours)
-            result = json.dumps(analysis.to_dict() | {"contours": contours})
-            row = (*asdict(saved).values(), source, _now(), result)
+            row = (*asdict(saved).values(), source, _now(), json.dumps(analysis.to_stored()))
             with self._open() as database:
                 database.execute(
                     f"INSERT INTO answers ({_COLUMNS}, source, saved, analysis) "

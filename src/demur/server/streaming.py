@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from demur.errors import DemurError, InputError
-from demur.inputs.audio import RATE
+from demur.inputs.recording import RATE
 from demur.outputs.report.pages import render_view
 from demur.records import Analysis
 from demur.server.engine import Engine, TheEngine, on

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import av
-from fastapi import HTTPException, UploadFile
+from fastapi import UploadFile
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from demur.errors import InputError
+from demur.compute.pools import DECODERS
+from demur.errors import InputError, LimitError
 from demur.inputs.files import MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
-from demur.inputs.media import clock_origin, open_media
+from demur.inputs.media import lasts_longer
 from demur.outputs.report.pages import slug
 from demur.records import Answer
 
@@ -67,8 +67,8 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         raise InputError("nothing to analyse: send a file or text")
     if transcript and transcript.suffix not in TRANSCRIPT_SUFFIXES:
         raise InputError(f"a transcript must be one of: {', '.join(TRANSCRIPT_SUFFIXES)}")
-    if media:
-        _check_duration(media, max_seconds)
+    if media and DECODERS.call(lasts_longer, media, max_seconds):
+        raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
     named = main or side
     return Answer(
         (named.filename or "upload")[-LONGEST_NAME:] if named else "text",
@@ -99,16 +99,3 @@ def _save(upload: UploadFile | None, folder: Path) -> Path | None:
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file)
     return path
-
-
-def _check_duration(path: Path, max_seconds: float) -> None:
-    """A browser's recording states no length, so the packets are counted too, undecoded."""
-    with open_media(path) as container, suppress(av.FFmpegError):
-        origin, seconds = clock_origin(container), (container.duration or 0) / av.time_base
-        for packet in container.demux():
-            if packet.pts is not None and packet.time_base:
-                seconds = max(seconds, packet.pts * float(packet.time_base) - origin)
-            if seconds > max_seconds:
-                raise HTTPException(
-                    413, f"the recording is over the limit of {max_seconds / 60:g} minutes"
-                )

@@ -13,9 +13,10 @@ from demur.inputs.files import check_file
 from demur.storage import atomically, cache_folder
 
 # Raise this when a measurement changes, so that old entries are not reused.
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 CHECKSUM_BYTES = 32
 PACKED = "json"
+PRIVATE = 0o600  # entries can hold what people said
 
 Arrays = dict[str, np.ndarray]
 
@@ -42,11 +43,11 @@ def remember(key: str, compute: Callable[[], Arrays]) -> Arrays:
     return remember_at(entry_path(key), compute)
 
 
-def remember_at(path: Path, compute: Callable[[], Arrays]) -> Arrays:
+def remember_at(path: Path, compute: Callable[[], Arrays], mode: int = PRIVATE) -> Arrays:
     arrays = read_entry(path)
     if arrays is None:
         arrays = compute()
-        write_entry(path, arrays)
+        write_entry(path, arrays, mode)
     return arrays
 
 
@@ -60,10 +61,10 @@ def read_entry(path: Path) -> Arrays | None:
     return load(body) if hashlib.sha256(body).digest() == checksum else None
 
 
-def write_entry(path: Path, arrays: Arrays) -> None:
+def write_entry(path: Path, arrays: Arrays, mode: int = PRIVATE) -> None:
     body = serialise(arrays)
     with atomically(path) as draft:
-        draft.touch(0o600)  # entries can hold what people said
+        draft.touch(mode)
         draft.write_bytes(hashlib.sha256(body).digest() + body)
 
 

@@ -15,6 +15,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from demur.errors import ModelError
+from demur.signals import centring
 
 WHISPER_TIMESTAMP_STEP = 0.02
 # RoBERTa's position table starts after the padding index.
@@ -120,7 +121,7 @@ def _whisper_layer(weights: Checkpoint, layer: Any, name: str, attends_to_audio:
     weights.norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
 
 
-def convert_text_encoder(source: Path, target: Path, layers: int | None) -> None:
+def convert_text_encoder(source: Path, target: Path, layers: int | None, centred: bool) -> None:
     """Keep the first `layers` layers of a BERT or RoBERTa, or all of them."""
     weights = Checkpoint(source)
     config = weights.config
@@ -158,6 +159,10 @@ def convert_text_encoder(source: Path, target: Path, layers: int | None) -> None
         weights.linear(layer.ffn.linear_1, f"{name}.output.dense")
         weights.norm(layer.ffn.layer_norm, f"{name}.output.LayerNorm")
 
+    if centred:
+        ids = Tokenizer.from_file(str(source / "tokenizer.json")).encode(centring.TALK).ids
+        positions = encoder.position_encodings.encodings
+        centring.centre(encoder, ids[: len(positions)], config["num_attention_heads"])
     spec = transformer_spec.TransformerEncoderModelSpec(encoder)
     spec.config.layer_norm_epsilon = config["layer_norm_eps"]
     spec.config.add_attribute("max_tokens", len(encoder.position_encodings.encodings))

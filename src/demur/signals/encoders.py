@@ -9,10 +9,12 @@ import numpy as np
 import torch
 import transformers
 
+from demur.compute.batching import together
+from demur.compute.hardware import threads_for
+from demur.compute.threads import load_once
+from demur.compute.torch_device import device, fast_dtype
 from demur.errors import ModelError
-from demur.inputs.audio import RATE
-from demur.signals.hardware import load_once, threads_for
-from demur.signals.torch_device import device, fast_dtype
+from demur.inputs.recording import RATE
 from demur.signals.weights import fetch
 
 MOST_TOKENS = 512
@@ -43,8 +45,7 @@ def load_network(kind: Any, name: str, key: str) -> Any:
     return network.to(where).eval()
 
 
-def _run(network: Any, inputs: Any, workers: int, **options: Any) -> Any:
-    torch.set_num_threads(threads_for(workers))
+def _run(network: Any, inputs: Any, **options: Any) -> Any:
     moved = {
         name: value.to(network.device, network.dtype if value.is_floating_point() else None)
         for name, value in inputs.items()
@@ -95,24 +96,32 @@ class TextEncoder:
                     return_overflowing_tokens=True,
                 )
             parts, owners = encoded["input_ids"], np.array(encoded["overflow_to_sample_mapping"])
-            for batch in _batches([len(part) for part in parts]):
-                lengths = np.array([len(parts[index]) for index in batch], np.float32)
-                values = self._encode([parts[index] for index in batch], workers)
-                np.add.at(sums, owners[batch], values * lengths[:, None])
-                np.add.at(sizes, owners[batch], lengths)
+            lengths = np.array([len(part) for part in parts], np.float32)
+            torch.set_num_threads(threads_for(workers))
+            # One answer's windows keep a processor busy. A GPU takes several answers' at once.
+            on_cpu = self._network.device.type == "cpu"
+            values = self._encode_all(parts) if on_cpu else together(self._encode_all, parts)
+            np.add.at(sums, owners, np.array(values) * lengths[:, None])
+            np.add.at(sizes, owners, lengths)
         sizes[-1] = np.nan
         row_of = {text: row for row, text in enumerate(distinct)}
         means = (sums / sizes[:, None])[[row_of.get(text, -1) for text in texts]]
         embeddings, logits = means[:, : self.width], means[:, self.width :]
         return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True), logits
 
-    def _encode(self, parts: list[list[int]], workers: int) -> np.ndarray:
+    def _encode_all(self, parts: list[list[int]]) -> list[np.ndarray]:
+        rows: dict[int, np.ndarray] = {}
+        for batch in _batches([len(part) for part in parts]):
+            rows.update(zip(batch, self._encode([parts[index] for index in batch]), strict=True))
+        return [rows[index] for index in range(len(parts))]
+
+    def _encode(self, parts: list[list[int]]) -> np.ndarray:
         longest = max(map(len, parts))
         padding = self._tokenizer.pad_token_id
         ids = torch.tensor([part + [padding] * (longest - len(part)) for part in parts])
         mask = torch.arange(longest) < torch.tensor([len(part) for part in parts])[:, None]
         inputs = {"input_ids": ids, "attention_mask": mask.long()}
-        output = _run(self._network, inputs, workers, output_hidden_states=bool(self.labels))
+        output = _run(self._network, inputs, output_hidden_states=bool(self.labels))
         states = output.hidden_states[-1] if self.labels else output.last_hidden_state
         kept = mask.numpy()[..., None]
         means = (_array(states) * kept).sum(axis=1) / kept.sum(axis=1)
@@ -146,7 +155,8 @@ class SpeechEncoder:
         """The time and the state of each frame."""
         padded = np.pad(samples, (0, max(0, RATE // 10 - len(samples))))
         inputs = self._extractor(padded, sampling_rate=RATE, return_tensors="pt")
-        states = _array(_run(self._network, inputs, workers).last_hidden_state[0])
+        torch.set_num_threads(threads_for(workers))
+        states = _array(_run(self._network, inputs).last_hidden_state[0])
         seconds = getattr(self._extractor, "n_samples", len(padded)) / RATE  # Whisper pads to 30 s
         return (np.arange(len(states)) + 0.5) * seconds / len(states), states
 
@@ -190,7 +200,8 @@ class VisionEncoder:
         pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255
         pixels = torch.nn.functional.interpolate(pixels, self._size, mode="bicubic", antialias=True)
         inputs = {"pixel_values": (pixels.clamp(0, 1) - self._mean) / self._spread}
-        output = _run(self._network, inputs, workers)
+        torch.set_num_threads(threads_for(workers))
+        output = _run(self._network, inputs)
         # A plain ViT's pooler is a task layer that most checkpoints lack.
         plain = self._network.config.model_type in {"vit", "deit"}
         pooled = None if plain else getattr(output, "pooler_output", None)

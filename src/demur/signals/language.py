@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from demur.signals.hardware import load_once
+from demur.compute.threads import load_once
 
 # Common in English and rare as words of its neighbours, unlike "a", "in", "was" or "die".
 _ENGLISH = frozenset(

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from demur.compute.hardware import cores
+from demur.compute.threads import map_in_order
 from demur.errors import InputError, NoAudioTrackError
+from demur.inputs.runs import frame, mask_of, spans
 from demur.inputs.transcripts import given_transcript
 from demur.inputs.turns import Transcript, split_words
 from demur.records import Answer, Channel, Cue, Span, Unusable, Word
@@ -16,14 +20,13 @@ from demur.signals import cache
 from demur.signals.cache import Arrays
 from demur.signals.language import identify_language
 from demur.signals.language_cues import language_cues
-from demur.signals.runs import frame, mask_of, spans
 from demur.signals.sight import Embeddings, Sight, embed_stored_crops, look
 from demur.signals.timing import borrow_times, words_of_turns
 from demur.signals.weights import identity
 from demur.signals.wording import Wording
 
 if TYPE_CHECKING:
-    from demur.inputs.audio import Recording
+    from demur.inputs.recording import Recording
     from demur.signals.speech import Speech
     from demur.signals.voice import Voice
 
@@ -141,9 +144,21 @@ class Signals:
         if self.sound and not self.sound.recording.beside_video:
             return Sight()
         # Stored crops take the place of the video's for the encoder.
-        sight = look(self.answer, None if self.answer.crops else self.vision_encoder, self.workers)
-        self.warnings += sight.warnings
-        return sight
+        return look(self.answer, None if self.answer.crops else self.vision_encoder, self.workers)
+
+    def look_while_listening(self) -> None:
+        """Measure a video's face and its words at the same time, if there are cores to spare."""
+        video = self.sound is not None and self.sound.recording.beside_video
+        timed = self.transcript is not None and self.transcript.timed
+        if video and not timed and self.workers == 1 and cores() > 1:
+            self.workers = 2
+            list(map_in_order(partial(getattr, self), ("words", "sight"), self.workers))
+
+    @property
+    def notes(self) -> list[str]:
+        """Every warning about what has been measured so far."""
+        skipped = vars(self).get("sight", Sight()).skipped
+        return [*self.warnings, *[f"face cues were skipped: {skipped}"] * bool(skipped)]
 
     @measured
     def face_embeddings(self) -> Embeddings | None:
@@ -178,17 +193,12 @@ class Signals:
     def speech(self) -> Speech:
         """What Whisper hears."""
         from demur.signals.speech import Speech, transcribe
-        from demur.signals.whisper import load_whisper
 
         def listen() -> Arrays:
             speech = Speech([])
             if self.sound and self.sound.voice.has_speech:
-                speech = transcribe(
-                    self.sound.recording,
-                    self.sound.voice,
-                    lambda workers: load_whisper(self.transcriber, max(workers, self.workers)),
-                    spare_cores=self.workers == 1,
-                )
+                recording, voice = self.sound.recording, self.sound.voice
+                speech = transcribe(recording, voice, self.transcriber, self.workers)
             return cache.pack(asdict(speech))
 
         heard = cache.unpack(self.cached("speech", None, listen))

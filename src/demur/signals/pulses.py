@@ -4,8 +4,8 @@ import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
-from demur.inputs.audio import RATE, Recording
-from demur.signals.runs import FRAME_RATE, frame
+from demur.inputs.recording import RATE, Recording
+from demur.inputs.runs import FRAME_RATE, frame
 from demur.signals.voice import Voice
 
 # Praat's defaults: shortest and longest period, and the most that neighbours may differ by.

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from demur.compute.hardware import threads_for
 from demur.errors import ModelError
 from demur.records import Answer
-from demur.signals.hardware import threads_for
 
 if TYPE_CHECKING:
     from demur.signals.face import Face
@@ -50,7 +50,7 @@ class Embeddings:
 class Sight:
     face: Face | None = None
     embeddings: Embeddings | None = None
-    warnings: list[str] = field(default_factory=list)
+    skipped: str | None = None  # why the face models could not be had
 
 
 def look(answer: Answer, vision_encoder: str | None, workers: int) -> Sight:
@@ -66,7 +66,7 @@ def look(answer: Answer, vision_encoder: str | None, workers: int) -> Sight:
     except ModelError as error:
         if embeddings:
             raise
-        return Sight(warnings=[f"face cues were skipped: {error}"])
+        return Sight(skipped=str(error))
     return Sight(face, embeddings)
 
 

@@ -12,7 +12,7 @@ from librosa.filters import mel as mel_bank
 from librosa.onset import onset_strength
 from numpy.lib.stride_tricks import sliding_window_view
 
-from demur.inputs.audio import RATE
+from demur.inputs.recording import RATE
 
 FRAME, HOP = 2048, 512
 MFCCS, DELTA_WIDTH = 20, 9

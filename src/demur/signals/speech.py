@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from threading import Lock
 
 import numpy as np
 
-from demur.inputs.audio import RATE, Recording
+from demur.compute.batching import chunks
+from demur.compute.hardware import threads_for, workers_for
+from demur.compute.threads import map_in_order
+from demur.inputs.recording import RATE, Recording
+from demur.inputs.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.records import Span, Word
-from demur.signals.hardware import map_in_order, workers_for
-from demur.signals.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.signals.timing import align_words, fit_to_speech
 from demur.signals.voice import Voice
-from demur.signals.whisper import WINDOW_SECONDS, Heard, Whisper
+from demur.signals.whisper import WINDOW_SECONDS, Heard, load_whisper
 from demur.signals.wording import is_filler
 
 PADDING_SECONDS = 0.3
@@ -25,6 +28,9 @@ CONTEXT_SECONDS = 0.5
 WINDOWS_FOR_A_WORKER = 2
 RETRY_SECONDS = 12  # Whisper skips less of a short stretch
 
+# The stretches of a recording that Whisper hears as one.
+Window = list[Span]
+
 
 @dataclass(frozen=True)
 class Speech:
@@ -33,50 +39,55 @@ class Speech:
     # Speech that the detector heard and Whisper could not make out.
     unclear: tuple[Span, ...] = ()
 
+    @property
+    def unclear_seconds(self) -> float:
+        return sum(end - start for start, end in self.unclear)
 
-def transcribe(
-    recording: Recording, voice: Voice, load: Callable[[int], Whisper], spare_cores: bool = False
-) -> Speech:
+
+def transcribe(recording: Recording, voice: Voice, transcriber: str, sharers: int = 1) -> Speech:
     """Silence is left out, since that is where Whisper invents words.
 
-    No window depends on another, so with `spare_cores` a long recording's run side by side.
-    `load` gives a Whisper for that many at once.
+    `sharers` is how many threads share the cores. Alone, a long recording runs its own windows
+    side by side, since none depends on another.
     """
     wanted = widen(voice.detected | voice.speaking, PADDING_SECONDS)
     windows = list(_windows(wanted, voice, WINDOW_SECONDS))
     if not windows:
         return Speech([])
-    workers = workers_for(len(windows) // WINDOWS_FOR_A_WORKER) if spare_cores else 1
-    whisper, reading = load(workers), Lock()
+    workers = workers_for(len(windows) // WINDOWS_FOR_A_WORKER) if sharers == 1 else 1
+    sharers = max(sharers, workers)
+    whisper, reading = load_whisper(transcriber, sharers, threads_for(sharers)), Lock()
 
-    def hear(window: list[Span]) -> Heard:
+    def hear(group: list[Window]) -> list[Heard]:
         with reading:
-            samples = np.concatenate([recording.read(start, end) for start, end in window])
-        return whisper.hear(samples[: WINDOW_SECONDS * RATE])
+            sounds = [np.concatenate([recording.read(*span) for span in one]) for one in group]
+        return whisper.hear([samples[: WINDOW_SECONDS * RATE] for samples in sounds])
 
-    opening = hear(windows[0])
-    language = whisper.language(opening)
+    opening = hear(windows[:1])
+    (language,) = whisper.languages(opening)
 
-    def listen(window: list[Span], disfluent: bool = language == "en") -> list[Word]:
-        heard = opening if window is windows[0] else hear(window)
-        found = whisper.words(heard, language, disfluent=True) if disfluent else None
-        found = found or whisper.words(heard, language, disfluent=False) or []
-        return _on_the_clock(found, window, voice)
+    def listen(disfluent: bool, group: list[Window]) -> list[list[Word]]:
+        heard = opening + hear(group[1:]) if group[0] is windows[0] else hear(group)
+        found = whisper.words([replace(h, language=language, disfluent=disfluent) for h in heard])
+        return [_on_the_clock(*pair, voice) for pair in zip(found, group, strict=True)]
 
-    words = [word for found in map_in_order(listen, windows, workers) for word in found]
+    def words_in(chosen: list[Window], disfluent: bool) -> Iterator[list[Word]]:
+        groups = chunks(chosen, min(whisper.at_once, -(-len(chosen) // workers) or 1))
+        return chain.from_iterable(map_in_order(partial(listen, disfluent), groups, workers))
 
+    words = [word for found in words_in(windows, language == "en") for word in found]
     # The prompt that keeps fillers sometimes makes Whisper skip a phrase. Without it, it returns.
     skipped = mask_of(_uncovered(words, voice), len(voice.speaking))
-    retries = _windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice, RETRY_SECONDS)
-    for again in map_in_order(partial(listen, disfluent=False), retries, workers):
+    retries = list(_windows(widen(skipped, CONTEXT_SECONDS) & wanted, voice, RETRY_SECONDS))
+    for again in words_in(retries, False):
         words = _fill_in(words, again, skipped)
     return Speech(words, language, tuple(_uncovered(words, voice)))
 
 
-def _windows(wanted: np.ndarray, voice: Voice, seconds: float) -> Iterator[list[Span]]:
+def _windows(wanted: np.ndarray, voice: Voice, seconds: float) -> Iterator[Window]:
     """Pack the wanted stretches into windows, cutting long ones where they are quietest."""
     limit = frame(seconds)
-    window: list[Span] = []
+    window: Window = []
     room = limit
     for first, stop in runs(wanted):
         start = first

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from demur.inputs.runs import FRAME_RATE, frame
 from demur.inputs.turns import Turn, split_words
 from demur.records import Word
-from demur.signals.runs import FRAME_RATE, frame
 from demur.signals.wording import is_filler, plain
 
 GAP_FRAMES = 20  # a word holds no silence longer than this

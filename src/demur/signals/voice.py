@@ -11,9 +11,9 @@ import numpy as np
 import parselmouth
 from faster_whisper.vad import get_vad_model
 
-from demur.inputs.audio import RATE, Recording, frame_rms
+from demur.inputs.recording import RATE, Recording, frame_rms
+from demur.inputs.runs import FRAME_RATE, at_least, bridge, mask_of, runs, widen
 from demur.records import Contours, Span
-from demur.signals.runs import FRAME_RATE, at_least, bridge, mask_of, runs, widen
 
 HOP = RATE // FRAME_RATE
 BLOCK_SECONDS = 60
@@ -102,6 +102,10 @@ class Voice:
         found = np.array(peaks, int)
         strong = level[found] > level[self.present].max(initial=-np.inf) - NUCLEUS_RANGE_DB
         return found[strong & np.isfinite(self.pitch[found])]  # type: ignore[no-any-return]
+
+    def syllables(self, frames: slice) -> int:
+        first, stop = np.searchsorted(self.nuclei, [frames.start, frames.stop])
+        return int(stop - first)
 
     def contours(self) -> Contours:
         step = FRAME_RATE // CONTOUR_RATE

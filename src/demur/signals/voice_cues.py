@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from demur.inputs.runs import FRAME_RATE, bridge, frame, runs, spans
 from demur.records import Cue, Span, Word
-from demur.signals.runs import FRAME_RATE, bridge, frame, runs, spans
 from demur.signals.voice import Voice
 
 PAUSE_SECONDS = 0.5

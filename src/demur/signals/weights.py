@@ -82,3 +82,21 @@ def converted(
                 except (FileNotFoundError, KeyError, TypeError) as error:
                     raise ModelError(f'the {key} "{name}" cannot be used: {error}') from error
     return target
+
+
+def whisper_folder(name: str) -> Path:
+    def convert(source: Path, target: Path) -> None:
+        from demur.signals.conversion import convert_whisper
+
+        convert_whisper(source, target)
+
+    return converted(name, "transcriber", convert)
+
+
+def word_encoder_folder(name: str, layers: int | None, centred: bool) -> Path:
+    def convert(source: Path, target: Path) -> None:
+        from demur.signals.conversion import convert_text_encoder
+
+        convert_text_encoder(source, target, layers, centred)
+
+    return converted(name, "text_encoder", convert, f"layers={layers}" + " centred" * centred)

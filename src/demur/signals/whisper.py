@@ -1,10 +1,16 @@
-"""Whisper on CTranslate2: one encoder pass serves language, words and their times."""
+"""Whisper on CTranslate2: one encoder pass serves language, words and their times.
+
+Every step takes a list, so that windows of one recording and of several go through together.
+"""
 
 import json
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +20,13 @@ import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 
-from demur.inputs.audio import RATE
+from demur.compute.batching import in_groups, together
+from demur.compute.ctranslate import as_array, as_storage, load_model
+from demur.compute.threads import load_once
+from demur.inputs.recording import RATE
+from demur.inputs.runs import runs
 from demur.records import Word
-from demur.signals.hardware import load_ctranslate2, load_once
-from demur.signals.runs import runs
-from demur.signals.weights import converted
+from demur.signals.weights import whisper_folder
 
 WINDOW_SECONDS = 30
 MEL_FRAMES = 3000
@@ -30,10 +38,13 @@ DISFLUENT_PROMPT = (
 )
 # Whisper's own signs of a failed decoding, and a pace that nobody speaks at.
 LEAST_LOG_PROBABILITY, MOST_COMPRESSION = -1.0, 2.4
-MOST_TOKENS_PER_SECOND, MOST_TOKENS = 10, 224
+MOST_TOKENS_PER_SECOND, SHORT_BUDGETS, MOST_TOKENS = 10, (48, 112), 224
 LOOP_REPEATS, LOOP_TOKENS = 3, 24
 # Accented English is often ranked second; other languages leave it almost nothing.
 ENGLISH_SHARE = 0.2
+# For the decoder, and for the other steps. One window keeps a processor busy, except in the
+# decoder, which waits on its weights.
+WINDOWS_AT_ONCE = {"cpu": (4, 1), "cuda": (16, 16)}
 
 
 def before_loop(tokens: list[int]) -> list[int]:
@@ -53,91 +64,130 @@ def before_loop(tokens: list[int]) -> list[int]:
 
 @dataclass(frozen=True)
 class Heard:
-    """Up to 30 s of sound, encoded."""
+    """Up to 30 s of sound, encoded, and how to read it."""
 
-    encoding: Any
+    encoding: np.ndarray
     samples: int
+    language: str = "en"
+    disfluent: bool = False
+    tokens: tuple[int, ...] = ()
+
+    @property
+    def budget(self) -> int:
+        """The most tokens worth waiting for. There are few sizes, since a batch shares one."""
+        needed = 16 + MOST_TOKENS_PER_SECOND * self.samples // RATE
+        return next((size for size in SHORT_BUDGETS if needed <= size), MOST_TOKENS)
 
 
 class Whisper:
-    def __init__(self, folder: Path, workers: int) -> None:
+    def __init__(self, folder: Path, workers: int, threads: int) -> None:
         bands = json.loads((folder / "preprocessor_config.json").read_bytes())["feature_size"]
         self._mel = FeatureExtractor(feature_size=bands)
         self._vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        silence = ctranslate2.StorageView.from_array(np.zeros((1, bands, MEL_FRAMES), np.float32))
-        self._model = load_ctranslate2(
-            ctranslate2.models.Whisper, folder, workers, lambda model: model.encode(silence)
+        silence = as_storage([np.zeros((bands, MEL_FRAMES))])
+        self._model = load_model(
+            ctranslate2.models.Whisper, folder, workers, threads, lambda m: m.encode(silence)
         )
+        self.at_once, wide = WINDOWS_AT_ONCE[self._model.device]
+        self.hear = _step(self._encode, lambda _: None, wide)
+        self.languages = _step(self._detect, lambda _: None, wide)
+        same_prompt = attrgetter("language", "disfluent", "budget")
+        self._read = _step(self._decode, same_prompt, self.at_once)
+        self._time = _step(self._align, attrgetter("language"), wide)
 
-    def hear(self, samples: np.ndarray) -> Heard:
-        mel = self._mel(np.pad(samples, (0, WINDOW_SECONDS * RATE - len(samples))))
-        features = np.ascontiguousarray(mel[None, :, :MEL_FRAMES], np.float32)
-        return Heard(self._model.encode(ctranslate2.StorageView.from_array(features)), len(samples))
+    def words(self, windows: list[Heard]) -> list[list[Word]]:
+        """Each one's words, timed from its start; none where no decoding can be trusted."""
+        read: list[Heard] = self._read(windows)
+        failed = [at for at, heard in enumerate(read) if heard.disfluent and not heard.tokens]
+        plainly = self._read([replace(read[at], disfluent=False) for at in failed])
+        for at, heard in zip(failed, plainly, strict=True):
+            read[at] = heard
+        timed = iter(self._time([heard for heard in read if heard.tokens]))
+        return [next(timed) if heard.tokens else [] for heard in read]
 
-    def language(self, heard: Heard) -> str:
+    def _tokenizer(self, language: str) -> Any:
+        return Tokenizer(self._vocabulary, self._model.is_multilingual, "transcribe", language)
+
+    def _encode(self, sounds: list[np.ndarray]) -> list[Heard]:
+        padded = (np.pad(sound, (0, WINDOW_SECONDS * RATE - len(sound))) for sound in sounds)
+        mels = as_storage([self._mel(samples)[:, :MEL_FRAMES] for samples in padded])
+        return list(map(Heard, as_array(self._model.encode(mels)), map(len, sounds)))
+
+    def _detect(self, windows: list[Heard]) -> list[str]:
         if not self._model.is_multilingual:
-            return "en"
-        ranked = self._model.detect_language(heard.encoding)[0]
-        best, probability = ranked[0]
-        return "en" if dict(ranked)["<|en|>"] >= ENGLISH_SHARE * probability else str(best[2:-2])
+            return ["en"] * len(windows)
+        return [
+            "en" if dict(ranked)["<|en|>"] >= ENGLISH_SHARE * ranked[0][1] else ranked[0][0][2:-2]
+            for ranked in self._model.detect_language(_encodings(windows))
+        ]
 
-    def words(self, heard: Heard, language: str, *, disfluent: bool) -> list[Word] | None:
-        """Words timed from the start of the sound, or None if the decoding cannot be trusted."""
-        tokenizer = Tokenizer(self._vocabulary, self._model.is_multilingual, "transcribe", language)
-        prompt = [tokenizer.sot_prev, *tokenizer.encode(DISFLUENT_PROMPT)] if disfluent else []
-        prompt += [*tokenizer.sot_sequence, tokenizer.no_timestamps]
-        budget = min(MOST_TOKENS, 16 + MOST_TOKENS_PER_SECOND * heard.samples // RATE)
-        result = self._model.generate(
-            heard.encoding,
-            [prompt],
-            beam_size=1,
+    def _decode(self, windows: list[Heard]) -> list[Heard]:
+        tokenizer, budget = self._tokenizer(windows[0].language), windows[0].budget
+        style = [tokenizer.sot_prev, *tokenizer.encode(DISFLUENT_PROMPT)] * windows[0].disfluent
+        prompt = [*style, *tokenizer.sot_sequence, tokenizer.no_timestamps]
+        results = self._model.generate(
+            _encodings(windows),
+            [prompt] * len(windows),
+            beam_size=1,  # beams of 2 to 5 gave no fewer errors
             # CTranslate2 writes at most half of max_length, and counts the prompt against it.
             max_length=max(2 * budget, budget + len(prompt)),
             return_scores=True,
-        )[0]
-        tokens = before_loop([token for token in result.sequences_ids[0] if token < tokenizer.eot])
-        text, ran_on = tokenizer.decode(tokens), len(tokens) >= budget
-        if (
-            not tokens
-            or (ran_on and budget < MOST_TOKENS)
-            or result.scores[0] < LEAST_LOG_PROBABILITY
-            or (
-                ran_on and len(text.encode()) > MOST_COMPRESSION * len(zlib.compress(text.encode()))
-            )
-            or (disfluent and DISFLUENT_PROMPT[13:40] in text)
-        ):
-            return None
-        return self._align(heard, tokens, tokenizer)
+        )
+        return [
+            replace(heard, tokens=_trusted(result, heard, tokenizer))
+            for heard, result in zip(windows, results, strict=True)
+        ]
 
-    def _align(self, heard: Heard, tokens: list[int], tokenizer: Tokenizer) -> list[Word]:
-        alignment = self._model.align(
-            heard.encoding, tokenizer.sot_sequence, [tokens], heard.samples // MEL_HOP
-        )[0]
-        token_at, step_at = np.array(alignment.alignments).T
-        entered = np.searchsorted(token_at, np.arange(len(tokens) + 1)).clip(max=len(step_at) - 1)
-        times = (step_at[entered] / STEPS_PER_SECOND).tolist()
-        pieces, groups = tokenizer.split_to_word_tokens(tokens)
-        bounds = [0, *accumulate(map(len, groups))]
-        words: list[Word] = []
-        for piece, first, stop in zip(pieces, bounds, bounds[1:], strict=False):
-            # Punctuation, and the later parts of "uh-huh" or "3.5", belong to the word before.
-            attaches = not piece[0].isspace() and (piece[0].isascii() or not piece[0].isalpha())
-            if words and (attaches or not re.search(r"\w", piece)):
-                words[-1] = Word(words[-1].text + piece.rstrip(), words[-1].start, times[stop])
-            elif re.search(r"\w", piece):
-                words.append(Word(piece.strip(), times[first], times[stop]))
-        return words
+    def _align(self, windows: list[Heard]) -> list[list[Word]]:
+        tokenizer = self._tokenizer(windows[0].language)
+        tokens = [list(heard.tokens) for heard in windows]
+        frames = [heard.samples // MEL_HOP for heard in windows]
+        paths = self._model.align(_encodings(windows), tokenizer.sot_sequence, tokens, frames)
+        return [
+            _timed_words(ids, path.alignments, tokenizer)
+            for ids, path in zip(tokens, paths, strict=True)
+        ]
 
 
-def whisper_folder(name: str) -> Path:
-    def convert(source: Path, target: Path) -> None:
-        from demur.signals.conversion import convert_whisper
+def _step(
+    run: Callable[[list[Any]], list[Any]], kind: Callable[[Any], Hashable], size: int
+) -> Callable[[list[Any]], list[Any]]:
+    return partial(together, partial(in_groups, run, kind=kind, size=size))
 
-        convert_whisper(source, target)
 
-    return converted(name, "transcriber", convert)
+def _encodings(windows: list[Heard]) -> Any:
+    return as_storage([heard.encoding for heard in windows])
+
+
+def _trusted(result: Any, heard: Heard, tokenizer: Any) -> tuple[int, ...]:
+    tokens = before_loop([token for token in result.sequences_ids[0] if token < tokenizer.eot])
+    text, ran_on = tokenizer.decode(tokens), len(tokens) >= heard.budget
+    repetitive = len(text.encode()) > MOST_COMPRESSION * len(zlib.compress(text.encode()))
+    failed = (
+        result.scores[0] < LEAST_LOG_PROBABILITY
+        or (ran_on and (heard.budget < MOST_TOKENS or repetitive))
+        or (heard.disfluent and DISFLUENT_PROMPT[13:40] in text)
+    )
+    return () if failed else tuple(tokens)
+
+
+def _timed_words(tokens: list[int], path: list[tuple[int, int]], tokenizer: Any) -> list[Word]:
+    token_at, step_at = np.array(path).T
+    entered = np.searchsorted(token_at, np.arange(len(tokens) + 1)).clip(max=len(step_at) - 1)
+    times = (step_at[entered] / STEPS_PER_SECOND).tolist()
+    pieces, groups = tokenizer.split_to_word_tokens(tokens)
+    bounds = [0, *accumulate(map(len, groups))]
+    words: list[Word] = []
+    for piece, first, stop in zip(pieces, bounds, bounds[1:], strict=False):
+        # Punctuation, and the later parts of "uh-huh" or "3.5", belong to the word before.
+        attaches = not piece[0].isspace() and (piece[0].isascii() or not piece[0].isalpha())
+        if words and (attaches or not re.search(r"\w", piece)):
+            words[-1] = Word(words[-1].text + piece.rstrip(), words[-1].start, times[stop])
+        elif re.search(r"\w", piece):
+            words.append(Word(piece.strip(), times[first], times[stop]))
+    return words
 
 
 @load_once
-def load_whisper(name: str, workers: int) -> Whisper:
-    return Whisper(whisper_folder(name), workers)
+def load_whisper(name: str, workers: int, threads: int) -> Whisper:
+    return Whisper(whisper_folder(name), workers, threads)

@@ -4,10 +4,15 @@ The two sides of a pair share their topic and length, so neither can help to tel
 """
 
 import csv
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
+from demur.compute.batching import chunks, side_by_side
+from demur.compute.hardware import workers_for
+from demur.compute.threads import map_in_order
+from demur.compute.workers import TEXTS_AT_ONCE
 from demur.inputs.turns import split_words
 from demur.learning.linear.solvers import bagged_logistic, centre_and_scale, soft_maximum, unscaled
 from demur.models.linear.language import describe, encoder_identity
@@ -17,7 +22,6 @@ from demur.models.store import DATA
 from demur.progress import progress
 from demur.records import Word
 from demur.signals.cache import Arrays, digest, remember
-from demur.signals.hardware import map_in_order, workers_for
 from demur.signals.wording import Wording
 
 PENALTY = 50.0
@@ -61,9 +65,9 @@ def learn_stance(recipe: Recipe) -> Arrays:
         def measure(text: str) -> Arrays:
             return describe(Wording([Word(word) for word in split_words(text)]), recipe, workers)
 
-        measured = list(
-            progress(map_in_order(measure, texts, workers), "Example pairs", len(texts))
-        )
+        groups = list(chunks(texts, TEXTS_AT_ONCE))
+        done = map_in_order(partial(side_by_side, measure), groups, workers)
+        measured = list(progress(chain.from_iterable(done), "Example pairs", len(texts)))
         labels = np.tile([1, 0], len(texts) // 2)
         sizes = np.array([len(arrays["windows"]) for arrays in measured])
         windows = np.vstack([arrays["windows"] for arrays in measured])
@@ -89,4 +93,5 @@ def learn_stance(recipe: Recipe) -> Arrays:
             "labels": labels,
         }
 
-    return remember(digest("stance", texts, encoder_identity(recipe), PENALTY), learn)
+    encoder = (encoder_identity(recipe), recipe.text_centring)
+    return remember(digest("stance", texts, encoder, PENALTY), learn)

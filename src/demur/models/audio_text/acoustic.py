@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from demur.inputs.audio import RATE
+from demur.inputs.recording import RATE
+from demur.inputs.runs import FRAME_RATE, frame, runs
 from demur.models.windows import Windows, present_at, with_sound
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
 from demur.signals.pulses import jitter_and_shimmer
-from demur.signals.runs import FRAME_RATE, frame, runs
 from demur.signals.spectra import SERIES, measure_spectra, tempo
 from demur.signals.voice import Voice
 
@@ -84,7 +84,7 @@ def window_prosody(
     long_pause_share = pauses[pauses > LONG_PAUSE_SECONDS].sum() / seconds
 
     speaking = (rms[present] > peak * 10 ** (-SPEAKING_RANGE_DB / 20)).mean()
-    syllables = np.diff(np.searchsorted(voice.nuclei, [frames.start, frames.stop]))[0]
+    syllables = voice.syllables(frames)
     articulation = syllables / (speaking * seconds)
     pitch_cv, pitch_range, slope, final_slope = pitch_shape(voice.pitch[frames])
     loudness = rms[present].mean()

@@ -17,7 +17,7 @@ from demur.models.recipe import Recipe
 from demur.models.windows import Windows, window_texts, window_words
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.encoders import TextEncoder, load_speech_encoder, load_text_encoder
+from demur.signals.encoders import TextEncoder, load_text_encoder
 from demur.signals.measure import Signals
 from demur.signals.weights import identity
 
@@ -96,13 +96,6 @@ def _question(features: Features) -> np.ndarray:
 
 
 class AudioTextModel(NeuralModel):
-    @classmethod
-    def download(cls, recipe: Recipe) -> None:
-        _text_encoder(recipe)
-        _emotion_model(recipe)
-        if recipe.speech_encoder:
-            load_speech_encoder(recipe.speech_encoder)
-
     @classmethod
     def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
         encoders = [name and identity(name) for name in (recipe.text_encoder, recipe.emotion_model)]

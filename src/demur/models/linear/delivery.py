@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from demur.errors import ModelError
+from demur.inputs.runs import FRAME_RATE, frame
 from demur.records import Channel, Cue
 from demur.signals.measure import Signals
-from demur.signals.runs import FRAME_RATE, frame
 
 CUE_KINDS: dict[Channel, tuple[str, ...]] = {
     "voice": (
@@ -41,8 +41,8 @@ def measure_delivery(signals: Signals, channel: Channel) -> np.ndarray:
     values = [np.nan] * len(NAMES[channel])
     if channel == "face":
         face = signals.sight.face
-        if signals.use_cache and signals.sight.warnings:  # the gap must not be cached as a fact
-            raise ModelError(f"{signals.sight.warnings[0]}. Or use --set channels=language,voice")
+        if signals.use_cache and signals.sight.skipped:  # the gap must not be cached as a fact
+            raise ModelError(f"{signals.sight.skipped}. Or use --set channels=language,voice")
         if face is not None and face.coverage >= LEAST_FACE and seconds > 0:
             values = _shares(signals.cues, channel, seconds * face.coverage)
     elif signals.sound and seconds > 0:
@@ -51,7 +51,7 @@ def measure_delivery(signals: Signals, channel: Channel) -> np.ndarray:
             slice(frame(signals.start), frame(signals.start + seconds)),
         )
         if speaking := voice.speaking[frames].sum() / FRAME_RATE:
-            syllables = np.diff(np.searchsorted(voice.nuclei, [frames.start, frames.stop]))[0]
+            syllables = voice.syllables(frames)
             pitch = voice.pitch[frames][np.isfinite(voice.pitch[frames])]
             spread = (
                 np.diff(np.percentile(12 * np.log2(pitch), [25, 75]))[0] if len(pitch) else np.nan

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from demur.compute.hardware import threads_for
 from demur.errors import ModelError
 from demur.models.recipe import Recipe
 from demur.signals import lexicon
@@ -16,14 +17,16 @@ COUNTED = (*lexicon.HEDGES, *lexicon.MARKERS, "repetition", "words")
 WINDOW_WORDS = 14
 
 
-def encoder_name(recipe: Recipe) -> str:
+def encoder_of(recipe: Recipe) -> tuple[str, int | None, bool]:
     if recipe.text_encoder is None:
         raise ModelError("this recipe reads language, so text_encoder cannot be none")
-    return recipe.text_encoder
+    return recipe.text_encoder, recipe.text_layers, recipe.text_centring
 
 
 def encoder_identity(recipe: Recipe) -> tuple[str, int | None]:
-    return identity(encoder_name(recipe)), recipe.text_layers
+    """Without the centring, which changes only how finely the same vectors are rounded."""
+    name, layers, _ = encoder_of(recipe)
+    return identity(name), layers
 
 
 def half_overlapping(count: int) -> np.ndarray:
@@ -35,7 +38,7 @@ def half_overlapping(count: int) -> np.ndarray:
 
 def describe(wording: Wording, recipe: Recipe, workers: int) -> Arrays:
     """For each range of words, their mean vector and the log counts of cue phrases."""
-    vectors = load_word_encoder(encoder_name(recipe), recipe.text_layers, workers)(wording.tokens)
+    vectors = load_word_encoder(*encoder_of(recipe), workers, threads_for(workers))(wording.tokens)
     ranges = np.array([(0, len(vectors)), *wording.passages, *half_overlapping(len(vectors))])
     means = [vectors[start:stop].sum(axis=0) / max(1, stop - start) for start, stop in ranges]
     counts = [

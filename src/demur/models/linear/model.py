@@ -6,12 +6,12 @@ import numpy as np
 
 from demur.models.base import Features, Model, Prediction
 from demur.models.linear import delivery
-from demur.models.linear.language import COUNTED, describe, encoder_identity, encoder_name
+from demur.models.linear.language import COUNTED, describe, encoder_identity, encoder_of
 from demur.models.recipe import Recipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.word_vectors import word_encoder_folder
+from demur.signals.weights import word_encoder_folder
 
 ANY_QUESTION, KNOWN_QUESTION = 0, 1
 OUTLIER = 3.0
@@ -47,13 +47,13 @@ def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> n
 class LinearModel(Model):
     @classmethod
     def download(cls, recipe: Recipe) -> None:
-        word_encoder_folder(encoder_name(recipe), recipe.text_layers)
+        word_encoder_folder(*encoder_of(recipe))
 
     @classmethod
     def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
         arrays = signals.cached(
             "wording",
-            encoder_identity(recipe),
+            (encoder_identity(recipe), recipe.text_centring),
             lambda: describe(signals.wording, recipe, signals.workers),
         )
         channels = [channel for channel in recipe.channels if channel in delivery.NAMES]

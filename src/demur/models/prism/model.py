@@ -16,22 +16,12 @@ from demur.models.recipe import Recipe
 from demur.models.windows import Windows
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.encoders import load_speech_encoder, load_text_encoder, load_vision_encoder
 from demur.signals.measure import Signals
 
 FEWEST_FOR_A_CATEGORY = 3
 
 
 class PrismModel(NeuralModel):
-    @classmethod
-    def download(cls, recipe: Recipe) -> None:
-        if recipe.vision_encoder:
-            load_vision_encoder(recipe.vision_encoder)
-        if recipe.speech_encoder:
-            load_speech_encoder(recipe.speech_encoder)
-        if recipe.text_encoder:
-            load_text_encoder(recipe.text_encoder, "text_encoder", False)
-
     @classmethod
     def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
         arrays = signals.cached(

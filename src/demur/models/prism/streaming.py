@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
+from demur.compute.torch_device import device
 from demur.models.layers import Batch
 from demur.models.neural import Network
 from demur.models.prism.hub import Memory
 from demur.signals.cache import Arrays
-from demur.signals.torch_device import device
 
 
 class Stream:

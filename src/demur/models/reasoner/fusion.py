@@ -3,18 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from demur.compute.threads import map_in_order
 from demur.errors import ModelError
-from demur.models.base import Features, Model, Prediction
+from demur.models.base import Features, Model, Outcome, Prediction
 from demur.models.reasoner.evidence import summarise
 from demur.models.reasoner.prompt import Messages, Verdict, build_messages, is_grounded, parse_reply
 from demur.models.store import needs_extra
 from demur.progress import progress
 from demur.signals import cache
-from demur.signals.hardware import map_in_order
-
-Outcome = Literal["used", "missing", "malformed", "ungrounded"]
 
 _PROBLEMS = {
     "missing": "did not reply",

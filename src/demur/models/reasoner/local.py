@@ -6,10 +6,11 @@ from threading import Lock
 import torch
 import transformers
 
+from demur.compute.hardware import threads_for
+from demur.compute.threads import load_once
 from demur.errors import ModelError
 from demur.models.reasoner.prompt import Messages
 from demur.signals.encoders import load_network, load_pretrained
-from demur.signals.hardware import load_once, threads_for
 
 RATIONALE_TOKENS = 60
 # The reply's fixed text and, between, the characters that the model chooses from.

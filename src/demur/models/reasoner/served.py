@@ -6,9 +6,9 @@ from typing import Any
 
 import openai
 
+from demur.compute.threads import load_once
 from demur.errors import ModelError
 from demur.models.reasoner.prompt import Messages, Verdict
-from demur.signals.hardware import load_once
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,10 @@ import jinja2
 from demur import __version__
 from demur.errors import InputError
 from demur.outputs.annotations import annotation_files, is_timed
+from demur.outputs.phrases import verdict
 from demur.outputs.report import view
 from demur.records import Analysis
-from demur.storage import atomically
+from demur.storage import write_whole
 
 if TYPE_CHECKING:
     from demur.learning.evaluation import Evaluation
@@ -122,7 +123,7 @@ def write_report(analysis: Analysis, folder: Path) -> Path:
         if path.is_file() and _digest(path.read_bytes()).encode() not in earlier:
             log.warning("Keeping %s, which was edited; delete it to get a new one.", path)
         else:
-            _write(path, content)
+            write_whole(path, content)
         files.append({"title": FILE_TITLES[suffix], "href": path.name, "digest": digest})
     body = render_view(analysis, files=files, **shown)
     return _write_page(page, folder, "answer.html", title=analysis.id, body=body)
@@ -153,7 +154,7 @@ def write_index(analyses: Iterable[Analysis], folder: Path) -> Path:
             "href": f"{ANSWERS}/{file_stem(analysis.id)}.html",
             "participant": analysis.participant or "",
             "question": analysis.question or "",
-            "verdict": view.verdict(analysis),
+            "verdict": verdict(analysis),
             "probability": analysis.probability,
             "moments": len(analysis.moments),
             "duration": analysis.duration,
@@ -192,12 +193,7 @@ def _write_page(page: Path, folder: Path, template: str, **values: Any) -> Path:
     for name, text in assets().items():
         path, content = folder / ASSETS / name, encoded(text)
         if not path.is_file() or path.read_bytes() != content:
-            _write(path, content)
+            write_whole(path, content)
     root = "" if page.parent == folder else "../"
-    _write(page, encoded(TEMPLATES.get_template(template).render(root=root, **values)))
+    write_whole(page, encoded(TEMPLATES.get_template(template).render(root=root, **values)))
     return page
-
-
-def _write(path: Path, content: bytes) -> None:
-    with atomically(path) as draft:
-        draft.write_bytes(content)

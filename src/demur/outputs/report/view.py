@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from demur.outputs.annotations import is_timed
-from demur.outputs.terminal import CUE_NAMES, SILENCES
+from demur.outputs.phrases import CUE_NAMES, silences_before, verdict
 from demur.records import Analysis, Cue, Moment
 
 CHANNELS = ("language", "voice", "face")
@@ -61,13 +61,6 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
     return f"{hours}:{tenths / 10:04.1f}"
-
-
-def verdict(result: Any) -> str:
-    """Of an analysis, or of one of its parts."""
-    if result.probability is None:
-        return "Error" if result.status == "error" else "No score"
-    return "A/H likely" if result.label else "A/H unlikely"
 
 
 def place(item: Any, timed: bool) -> tuple[float, float] | None:
@@ -161,16 +154,12 @@ def paragraphs(analysis: Analysis) -> list[tuple[float | None, list[Token]]]:
     for cue in analysis.cues:
         for token in tokens[slice(*place(cue, False) or (0, 0))]:
             token.cues.append(cue_name(cue.kind))
-    silences = sorted(
-        (cue.start or 0, cue.end or 0) for cue in analysis.cues if cue.kind in SILENCES
-    )[::-1]
+    for index, seconds in silences_before(analysis).items():
+        tokens[index].silence = seconds
     openers = {part.first_word for part in analysis.parts}
 
     found: list[tuple[float | None, list[Token]]] = []
     for index, (word, token) in enumerate(zip(analysis.words, tokens, strict=True)):
-        while silences and sum(silences[-1]) < (word.start or 0) + (word.end or 0):
-            start, end = silences.pop()
-            token.silence = end - start
         ended = tokens[index - 1].text.endswith((".", "?", "!"))
         if not found or index in openers or len(found[-1][1]) >= PARAGRAPH_WORDS[not ended]:
             found.append((word.start, []))

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from demur.errors import InputError
+from demur.inputs.bah import FRAME_RATE
 from demur.inputs.video import Pace
 from demur.signals.face.detection import MESH_MARGIN
 from demur.signals.face.geometry import region_around
 
 CROP_SIZE = 256
 CROP_MARGIN = 1.2
-BAH_RATE = 24
 _FRAME = re.compile(r"frame-(\d+)\.jpg")
 
 
@@ -33,7 +33,7 @@ def stored_crops(
         for path in folder.glob("frame-*.jpg")
         if (match := _FRAME.fullmatch(path.name))
     }
-    step = duration / (max(files, default=0) + 1) if duration else 1 / BAH_RATE
+    step = duration / (max(files, default=0) + 1) if duration else 1 / FRAME_RATE
     pace = Pace(rate)
     for number, path in sorted(files.items()):
         if not pace.due(number * step):

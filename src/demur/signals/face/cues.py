@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from demur.inputs.runs import FRAME_RATE, at_least, bridge, frame, runs, spans
 from demur.records import Cue, Span
 from demur.signals.face.tracks import Face
-from demur.signals.runs import FRAME_RATE, at_least, bridge, frame, runs, spans
 
 BASELINE_SECONDS = 15  # on either side, so that a new posture becomes the usual one
 LEAST_SECONDS = 2.0  # of face, to know what is usual

@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from demur.compute.threads import load_once
 from demur.signals.face.models import DETECTOR, IRIS, MESH, face_models
 from demur.signals.face.regions import Region
-from demur.signals.hardware import load_once
 
 DETECTOR_SIZE, MESH_SIZE, EYE_SIZE = 128, 192, 64
 MESH_MARGIN, EYE_MARGIN = 1.5, 2.3  # as the networks were trained

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from demur.inputs.runs import runs
 from demur.inputs.video import Pace, Picture, open_video
 from demur.records import Span
 from demur.signals.face.crops import aligned_crop
@@ -20,7 +21,6 @@ from demur.signals.face.geometry import (
     head_and_shape,
     lip_colour,
 )
-from demur.signals.runs import runs
 
 OnCrop = Callable[[float, np.ndarray], None]
 

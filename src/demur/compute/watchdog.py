@@ -1,7 +1,7 @@
 """End a worker process whose decoder has stopped making progress.
 
 A decoder that hangs in C cannot be interrupted from Python, but faulthandler's timer can end the
-process. The batch then treats it as a crash. Outside worker processes this does nothing.
+process. The caller then treats it as a crash. Outside worker processes this does nothing.
 """
 
 import faulthandler

@@ -1,0 +1,46 @@
+"""Large inputs for the benchmarks, made from the test data."""
+
+import csv
+import os
+from itertools import cycle, islice
+
+import numpy as np
+from faster_whisper import decode_audio
+
+from demur.inputs.sources import list_answers
+from timing import recordings, run
+
+
+def many_texts(data, scratch, count=10_000):
+    """AnnoMI's turns and BAH's answers, shuffled: the texts, and a manifest of them."""
+    with (data / "annomi/dialogues.csv").open(encoding="utf-8") as file:
+        pool = [row["utterance_text"] for row in csv.DictReader(file)]
+    pool += [answer.text for answer in list_answers([data / "bah"])]
+    pool = [text for text in pool if len(text.split()) > 3]
+    chosen = list(islice(cycle(np.random.default_rng(0).permutation(pool).tolist()), count))
+    with (scratch / "texts.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["text"], *([text] for text in chosen)])
+    return chosen, scratch / "texts.csv"
+
+
+def long_talk(voiced, scratch, seconds):
+    """Different answers end to end, since Whisper treats a loop unlike real talk."""
+    with (scratch / "talk.pcm").open("wb") as file:
+        for path in recordings(voiced)[:260]:
+            file.write(decode_audio(str(path)).tobytes())
+    path = scratch / f"{seconds}.flac"
+    run("ffmpeg", "-f", "f32le", "-ar", 16_000, "-i", scratch / "talk.pcm", "-t", seconds, path)
+    return path
+
+
+def looped_video(data, scratch, seconds):
+    path, source = scratch / f"{seconds}.mkv", data / "video/hdtf_hill.mp4"
+    run("ffmpeg", "-stream_loop", -1, "-i", source, "-t", seconds, "-c", "copy", path)
+    return path
+
+
+def study(voiced, scratch, count=200):
+    (scratch / "study").mkdir()
+    for number, path in enumerate(recordings(voiced)[-count:]):
+        os.symlink(path, scratch / f"study/{number}.mp4")
+    return scratch / "study"

@@ -1,0 +1,1 @@
+"""Where work runs: cores, threads, batches, worker processes, a cluster, a GPU."""

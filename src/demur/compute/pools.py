@@ -1,0 +1,57 @@
+"""Worker processes, started on demand and kept warm. One that dies is replaced."""
+
+import os
+from collections.abc import Callable
+from threading import BoundedSemaphore, Lock
+from typing import Any, TypeVar
+
+from demur.compute.hardware import MAX_WORKERS, cores, limit_cores, one_blas_thread
+from demur.compute.worker_process import WorkerProcess
+
+Result = TypeVar("Result")
+
+
+class Pool:
+    """Any thread may call. Calls that overlap share the cores."""
+
+    def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._idle: list[WorkerProcess] = []
+        self._busy = 0
+        self._turn, self._counting = BoundedSemaphore(MAX_WORKERS), Lock()
+
+    def call(self, function: Callable[..., Result], *arguments: Any, among: int = 1) -> Result:
+        """`among` is how many calls the caller means to have running. A crash is a `CrashError`."""
+        with self._turn:
+            with self._counting:
+                process = self._warmest()
+                self._busy += 1
+                share = max(1, cores() // max(among, self._busy))
+            try:
+                return process.call(_on_cores, share, function, *arguments)  # type: ignore[no-any-return]
+            finally:
+                with self._counting:
+                    self._busy -= 1
+                    self._idle.append(process)
+
+    def _warmest(self) -> WorkerProcess:
+        while self._idle:
+            if (process := self._idle.pop()).usable:
+                return process
+            process.close()
+        return WorkerProcess()
+
+
+def _on_cores(share: int, function: Callable[..., Result], *arguments: Any) -> Result:
+    limit_cores(share)
+    with one_blas_thread():
+        return function(*arguments)
+
+
+ANALYSTS = Pool()
+# For probing and converting media. These load no model, and never wait for an analysis.
+DECODERS = Pool()

@@ -1,0 +1,58 @@
+"""Work on several threads, with results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, wraps
+from threading import RLock
+from typing import Any, ParamSpec, TypeVar
+
+from demur.compute.hardware import one_blas_thread
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+RUN_AHEAD = 8
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """`map` on threads, running only a little ahead of the consumer."""
+    with one_blas_thread():
+        if workers == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(workers)
+        try:
+            ahead = RUN_AHEAD * workers
+            for future in submit_in_order(lambda item: pool.submit(work, item), items, ahead):
+                yield future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def submit_in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Future[Result]]:
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        running.append(submit(item))
+        if len(running) > ahead:
+            yield running.popleft()
+    while running:
+        yield running.popleft()
+
+
+def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`functools.cache`, but threads that ask together do not each load a copy."""
+    cached: Any = cache(load)
+    lock = RLock()
+
+    @wraps(load)
+    def shared(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with lock:
+            return cached(*args, **kwargs)  # type: ignore[no-any-return]
+
+    return shared

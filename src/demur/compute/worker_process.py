@@ -1,0 +1,116 @@
+"""A worker process that keeps its models loaded.
+
+The standard library's pools re-run the user's script to start a worker, and give up on every
+job when one worker dies. This one is a fresh interpreter on a pipe, and it ends with its parent.
+"""
+
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from logging.handlers import QueueHandler
+from threading import Lock
+from typing import IO, Any, cast
+
+from demur.compute import watchdog
+from demur.errors import CrashError, DemurError
+
+# glibc gives each large buffer back to the system, which must then zero it again for the next
+# layer. That took two fifths of Whisper's encoder. Other allocators ignore these.
+TUNING = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_SETTINGS = ("DEMUR_", "HF_", "PIP_", "CUDA_")
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        self._settings = _settings()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | TUNING | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        )
+        self.close = weakref.finalize(self, _stop, self._process, os.getpid())
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """In this process's working folder. What the worker logs is logged here."""
+        request = pickle.dumps((os.getcwd(), function, arguments))
+        try:
+            result, error = self._exchange(request)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError) as cause:
+            self.close()
+            if self._process.returncode == -signal.SIGINT:
+                raise DemurError("interrupted") from cause
+            raise CrashError from cause
+        except BaseException:
+            self.close()  # its reply would be taken for the next call's
+            raise
+        if error:
+            raise error
+        return result
+
+    def _exchange(self, request: bytes) -> Any:
+        requests = cast("IO[bytes]", self._process.stdin)
+        replies = cast("IO[bytes]", self._process.stdout)
+        requests.write(request)
+        requests.flush()
+        while isinstance(reply := pickle.load(replies), logging.LogRecord):
+            if (log := logging.getLogger(reply.name)).isEnabledFor(reply.levelno):
+                log.handle(reply)
+        return reply
+
+    @property
+    def usable(self) -> bool:
+        return self._process.poll() is None and self._settings == _settings()
+
+
+def _settings() -> dict[str, str]:
+    """What a process takes from its parent as it starts."""
+    return {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)}
+
+
+def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        process.kill()
+        with suppress(OSError), process:
+            pass  # closes the pipes and waits
+
+
+class _Replies:
+    def __init__(self) -> None:
+        self._pipe, self._writing = os.fdopen(os.dup(1), "wb"), Lock()
+        os.dup2(2, 1)  # whatever a library prints must not reach the pipe
+
+    def put_nowait(self, reply: object) -> None:
+        with self._writing:
+            self._pipe.write(pickle.dumps(reply))
+            self._pipe.flush()
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    watchdog.enable()
+    replies, log = _Replies(), logging.getLogger("demur")
+    log.addHandler(QueueHandler(replies))  # type: ignore[arg-type]
+    log.setLevel(logging.DEBUG)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            folder, function, arguments = pickle.load(sys.stdin.buffer)
+            reply: tuple[Any, Exception | None]
+            try:
+                os.chdir(folder)
+                reply = function(*arguments), None
+            except Exception as error:
+                reply = None, error
+            replies.put_nowait(reply)
+    os._exit(0)

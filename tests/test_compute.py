@@ -1,0 +1,198 @@
+"""Batches across answers, worker processes, and number formats."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import demur
+from demur.analysis import analyze_answer
+from demur.compute import ctranslate, pools
+from demur.compute.batching import in_groups, side_by_side, together
+from demur.compute.hardware import cores, one_blas_thread
+from demur.compute.workers import RECORDINGS_AT_ONCE, map_answers, parcels
+from demur.errors import CrashError
+from demur.signals import conversion, whisper, word_vectors
+from demur.signals.weights import fetch, whisper_folder, word_encoder_folder
+from faulty import decode_or_die, log_and_describe, lost
+from planted import CALM, TORN, text_study
+
+ROBERTA = "FacebookAI/roberta-base"
+
+
+@given(st.lists(st.lists(st.lists(st.integers(), max_size=3), max_size=3), max_size=6))
+def test_each_answer_gets_its_own_outputs_from_shared_calls(jobs):
+    calls = []
+
+    def double(items):
+        calls.append(items)
+        return [2 * item for item in items]
+
+    results = side_by_side(lambda steps: [together(double, step) for step in steps], jobs)
+    assert results == [[[2 * item for item in step] for step in steps] for steps in jobs]
+    rounds = max((sum(map(bool, steps)) for steps in jobs), default=0)
+    assert sum(map(bool, calls)) == rounds
+
+
+def test_a_failure_in_a_batch_reaches_only_the_answer_that_caused_it():
+    def invert(items):
+        return [1 / item for item in items]
+
+    def work(number):
+        try:
+            return together(invert, [number])[0]
+        except ZeroDivisionError:
+            return None
+
+    assert side_by_side(work, [1, 0, 4]) == [1, None, 0.25]
+
+
+@given(st.lists(st.integers(0, 9)), st.integers(1, 4))
+def test_groups_are_of_one_kind_and_keep_the_order(items, size):
+    def run(group):
+        assert len(group) <= size
+        assert len({item % 3 for item in group}) == 1
+        return [-item for item in group]
+
+    assert in_groups(run, items, lambda item: item % 3, size) == [-item for item in items]
+
+
+@given(st.lists(st.booleans(), max_size=80), st.integers(1, 4))
+def test_parcels_hold_every_answer_once(recorded, workers):
+    answers = [demur.Answer(str(n), Path("a.wav") if r else None) for n, r in enumerate(recorded)]
+    packed = list(parcels(answers, workers))
+    assert [answer for parcel in packed for answer in parcel] == answers
+    assert all(len(p) > 0 and sum(bool(a.media) for a in p) <= RECORDINGS_AT_ONCE for p in packed)
+
+
+def batch_sizes(monkeypatch, owner, name):
+    sizes, run = [], getattr(owner, name)
+    monkeypatch.setattr(
+        owner, name, lambda self, items: sizes.append(len(items)) or run(self, items)
+    )
+    return sizes
+
+
+def test_files_share_the_decoder_and_get_the_results_that_they_would_alone(
+    run_ffmpeg, tmp_path, monkeypatch
+):
+    cuts = [
+        run_ffmpeg("-ss", at, "-i", demur.SAMPLE, tmp_path / f"{at}.wav") for at in (0, 0.5, 1, 9)
+    ]
+    sizes = batch_sizes(monkeypatch, whisper.Whisper, "_decode")
+    one = whisper.Whisper(whisper_folder("openai/whisper-base"), 1, 1)
+    monkeypatch.setattr("demur.signals.speech.load_whisper", lambda *_: one)
+    answers, model = [demur.Answer(path.name, path) for path in cuts], demur.load()
+    with one_blas_thread():
+        batched = side_by_side(lambda answer: analyze_answer(answer, model), answers)
+    assert max(sizes) == 3  # the short one has a smaller budget of tokens
+    assert batched == [demur.analyze(path) for path in cuts]
+
+
+def test_texts_share_the_encoder_and_get_the_results_that_they_would_alone(monkeypatch):
+    words = " ".join([TORN, *CALM]).split()
+    answers = [demur.Answer(str(n), text=" ".join(words[n % 7 :][: 12 + n % 3])) for n in range(60)]
+    sizes = batch_sizes(monkeypatch, word_vectors.WordEncoder, "_states")
+    batched = demur.analyze(answers)
+    assert max(sizes) > 2
+    assert list(batched) == [demur.analyze(answer) for answer in answers]
+
+
+def test_the_gpus_batch_sizes_give_the_same_words_and_nearly_the_same_vectors(monkeypatch):
+    """The CUDA path, as far as a processor can run it: wide, padded and not in int8."""
+    monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
+    monkeypatch.setitem(word_vectors.BATCHES, "cpu", word_vectors.BATCHES["cuda"])
+    encoder = word_vectors.WordEncoder(word_encoder_folder(ROBERTA, 9, True), 1, 1)
+    texts = [text.split() for text in (TORN, *CALM)]
+    for padded, text in zip(side_by_side(encoder, texts), texts, strict=True):
+        np.testing.assert_allclose(padded, encoder(text), atol=1e-3)
+
+    from faster_whisper import decode_audio
+
+    monkeypatch.setitem(whisper.WINDOWS_AT_ONCE, "cpu", whisper.WINDOWS_AT_ONCE["cuda"])
+    wide = whisper.Whisper(whisper_folder("openai/whisper-base"), 1, cores())
+    samples = decode_audio(str(demur.SAMPLE))
+    heard = wide.hear([samples, samples[: 4 * 16_000]])
+    assert wide.languages(heard) == ["en", "en"]
+    alone = [wide.words([one])[0] for one in heard]
+    assert [word.text for word in alone[1]][-2:] == ["most", "days."]
+    for batched, single in zip(wide.words(heard), alone, strict=True):
+        assert [word.text for word in batched] == [word.text for word in single]
+        assert [w.end for w in batched] == pytest.approx([w.end for w in single], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("device", "supported", "chosen"),
+    [
+        ("cuda", {"float32", "int8_float32", "float16"}, "float16"),
+        ("cuda", {"float32", "int8_float32"}, "int8_float32"),
+        ("cpu", {"float32", "int8_float32"}, "int8_float32"),
+        ("cpu", {"float32"}, "float32"),
+    ],
+)
+def test_the_number_format_follows_the_hardware(monkeypatch, device, supported, chosen):
+    monkeypatch.setattr(ctranslate2, "get_supported_compute_types", lambda _: supported)
+    assert ctranslate.number_format(device) == chosen
+
+
+def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, monkeypatch):
+    import torch
+    import transformers
+
+    source, words = fetch(ROBERTA, ""), " ".join([TORN, *CALM]).lower().replace(".", "").split()
+    ids = transformers.AutoTokenizer.from_pretrained(source)(" ".join(words), return_tensors="pt")
+    with torch.inference_mode():
+        network = transformers.AutoModel.from_pretrained(source, num_hidden_layers=9)
+        expected = network(**ids).last_hidden_state[0, 1:-1].numpy()
+
+    def error(folder):
+        return np.std(word_vectors.WordEncoder(folder, 1, 1)(words) - expected)
+
+    plain, centred = (error(word_encoder_folder(ROBERTA, 9, choice)) for choice in (False, True))
+    assert centred < 0.6 * plain
+    save = conversion.Checkpoint.save
+    monkeypatch.setattr(conversion.Checkpoint, "save", lambda *given: save(*given[:-1], "float32"))
+    monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
+    conversion.convert_text_encoder(source, tmp_path, 9, True)
+    assert error(tmp_path) < 1e-4
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(monkeypatch):
+    monkeypatch.setenv("DEMUR_STALL_SECONDS", "1")
+    names = ["a", "crash", "hang", *"bcdefghijklmno"]
+    results = map_answers(decode_or_die, [demur.Answer(n, demur.SAMPLE) for n in names], lost)
+    assert list(results) == ["a", "lost crash", "lost hang", *names[3:]]
+
+
+def test_a_lone_recording_cannot_bring_down_the_caller():
+    answers = [demur.Answer("crash", media=demur.SAMPLE)]
+    assert list(map_answers(decode_or_die, answers, lost)) == ["lost crash"]
+
+
+def test_a_worker_stays_warm_follows_its_caller_and_is_replaced(tmp_path, monkeypatch, caplog):
+    pool = pools.Pool()
+    first, _, share = pool.call(log_and_describe, "from afar")
+    assert (share, caplog.messages) == (cores(), ["from afar"])
+    monkeypatch.chdir(tmp_path)
+    assert pool.call(log_and_describe, "", among=cores()) == (first, str(tmp_path), 1)
+    with pytest.raises(CrashError):
+        pool.call(os.kill, first, signal.SIGKILL)
+    assert pool.call(os.getpid) not in (first, os.getpid())
+
+
+def test_an_interrupt_is_not_blamed_on_the_file():
+    with pytest.raises(demur.DemurError, match="interrupted"):
+        pools.Pool().call(signal.raise_signal, signal.SIGINT)
+
+
+def test_a_loaded_model_needs_its_folder_no_more(tmp_path):
+    model = demur.train(text_study(tmp_path / "study.csv"), out=tmp_path / "mine")
+    shutil.rmtree(tmp_path / "mine")
+    result = demur.analyze(demur.SAMPLE, model=model)
+    assert (result.status, result.model) == ("ok", "mine")

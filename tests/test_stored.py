@@ -1,0 +1,53 @@
+"""What a released Demur stored must open whole. tests/data holds a sample of each kind."""
+
+import csv
+import json
+import shutil
+from operator import attrgetter
+from pathlib import Path
+
+import pytest
+
+import demur
+from demur.server.store import Store
+from demur.storage import JOURNAL
+from planted import text_study
+
+
+@pytest.fixture(
+    params=sorted((Path(__file__).parent / "data").glob("stored-by-*")), ids=attrgetter("name")
+)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "study"))
+
+
+def test_a_model_scores_as_it_did_and_its_results_folder_is_taken_up(stored):
+    with Path("results/answers.csv").open(encoding="utf-8") as file:
+        before = [float(row["probability"]) for row in csv.DictReader(file)]
+    results = demur.analyze("study.csv", model="model", out="results")
+    # int8 arithmetic differs between processors.
+    assert [result.probability for result in results] == pytest.approx(before, abs=0.03)
+    assert not demur.load("model").config.recipe.text_centring
+
+
+def test_a_model_can_be_built_on(stored):
+    study = text_study(Path("more.csv"))
+    study.write_text(study.read_text().replace("Week", "Month"))
+    assert (
+        demur.train(study, out="next", start_from="model").config.training.started_from == "model"
+    )
+
+
+def test_every_field_of_a_result_is_read(stored):
+    for line in Path("results", JOURNAL).read_text().splitlines():
+        result = json.loads(line)["result"]
+        assert demur.Analysis.from_dict(result).to_stored().items() >= result.items()
+
+
+def test_corrections_open_with_their_answer(stored):
+    store = Store(Path("review"))
+    (saved,) = store.answers()
+    (coding,) = store.codings()[saved.key].values()
+    analysis = store.analysis(saved.key)
+    assert (coding.label, coding.marks[0].start, coding.marks[0].end) == (1, 4.2, 9.6)
+    assert (analysis.probability, len(analysis.contours.pitch) > 200) == (saved.probability, True)
