@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import shutil
 import subprocess
 import sys
 from itertools import pairwise
@@ -151,3 +153,18 @@ def test_real_long_transcripts(name, speaker, real_data):
     result = demur.analyze(real_data / "transcripts" / name, speaker=speaker)
     assert len(result.parts) > 5
     assert_parts_cover_the_words(result)
+
+
+def test_a_narrow_locale_loses_no_result(tmp_path):
+    shutil.copy(demur.SAMPLE, tmp_path / "caf\u00e9.flac")
+    (tmp_path / "b.txt").write_text("I might give up the cr\u00eapes, I suppose.", "utf-8")
+    narrow = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "demur", "analyze", tmp_path, "--out", tmp_path / "out"]
+    done = subprocess.run(command, env=narrow, capture_output=True, check=True)
+    assert done.stdout.count(b"A/H likely") == 2
+    assert "cr\u00eapes" in (tmp_path / "out/answers.csv").read_text("utf-8")
+
+
+def test_an_error_says_what_kind_it_is(tmp_path):
+    answers = [demur.Answer("a", text="word " * 300_000), demur.Answer("b", tmp_path / "none.wav")]
+    assert [result.cause for result in demur.analyze(answers)] == ["limit", "unreadable"]

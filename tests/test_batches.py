@@ -4,13 +4,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 import demur
+from dask_support import cluster
 from demur import batch
 from demur.learning.datasets import load_dataset
 from demur.learning.examples import measure_examples
@@ -129,27 +128,6 @@ def test_two_runs_share_a_cache(tmp_path):
     assert [run.wait() for run in runs] == [0, 0]
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
     assert len(measure_examples(load_dataset(study), load_recipe("default"))) == 32
-
-
-@contextmanager
-def cluster(folder):
-    """A real scheduler and two workers, each a process of its own, on loopback."""
-    dask, meeting = [sys.executable, "-m", "dask"], folder / "scheduler.json"
-    shared = ["--scheduler-file", meeting, "--host", "127.0.0.1", "--no-dashboard"]
-    quiet = {"stderr": subprocess.DEVNULL, "cwd": folder}
-    scheduler = [*dask, "scheduler", *shared, "--port", "0", "--dashboard-address", "127.0.0.1:0"]
-    worker = [*dask, "worker", *shared, "--nthreads", "1", "--no-nanny"]
-    processes = [subprocess.Popen(command, **quiet) for command in (scheduler, worker, worker)]
-    try:
-        for _ in range(600):
-            if meeting.exists() and meeting.read_text().endswith("}"):
-                break
-            time.sleep(0.1)
-        yield json.loads(meeting.read_text())["address"], processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(tmp_path, cli, sample_result):

@@ -187,3 +187,16 @@ def test_a_small_model_behind_a_real_server(monkeypatch):
             server.kill()
     assert result.status == "ok"
     assert result.rationale or "did not reply" not in result.warnings[0]
+
+
+def test_a_result_without_its_reply_is_redone_and_parts_keep_their_reasons(scripted, tmp_path):
+    text, model = "I want to stop but I keep putting it off. " * 40, demur.load(reasoner="any")
+    scripted.answer = lambda request: 500
+    assert demur.analyze(text=text, model=model, out=tmp_path).incomplete
+    scripted.answer = lambda request: verdict()
+    result = demur.analyze(text=text, model=model, out=tmp_path)
+    assert not result.incomplete
+    assert {part.rationale[:25] for part in result.parts} == {"They keep putting it off."}
+    asked = len(scripted.requests)
+    assert demur.analyze(text=text, model=model, out=tmp_path) == result
+    assert len(scripted.requests) == asked

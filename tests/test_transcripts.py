@@ -155,3 +155,22 @@ def test_real_transcripts(name, speaker, real_data):
     assert not any(
         "<" in turn.text or turn.text.startswith(f"{speaker}:") for turn in transcript.turns
     )
+
+
+@pytest.mark.parametrize(
+    "styled",
+    ["\x1b[31m{}: {}\x1b[0m", "<i>{}: {}</i>", "**{}:** {}", "<b>{}</b>: {}", "\u200e{}: {}"],
+)
+def test_a_styled_name_still_changes_the_speaker(styled):
+    lines = ["Patient: I walk.", styled.format("Doctor", "Maybe run?"), "Patient: No."]
+    transcript = given_transcript(Answer("a", text="\n".join(lines), speaker="patient"))
+    assert [turn.text for turn in transcript.turns] == ["I walk.", "No."]
+
+
+def test_a_segment_without_text_is_empty_or_named(tmp_path):
+    path = tmp_path / "talk.json"
+    path.write_text('{"segments": [{"text": null}, {"text": "Yes."}]}')
+    assert [turn.text for turn in given_transcript(Answer("a", transcript=path)).turns] == ["Yes."]
+    path.write_text('{"segments": [{"start": 1}]}')
+    with pytest.raises(InputError, match='a segment with no "text"'):
+        given_transcript(Answer("a", transcript=path))

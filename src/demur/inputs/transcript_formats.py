@@ -14,7 +14,7 @@ from demur.inputs.bah_yaml import load_yaml
 from demur.inputs.clock import seconds_of
 from demur.inputs.files import read_text
 from demur.inputs.tiers import read_tiers
-from demur.inputs.turns import Turn
+from demur.inputs.turns import Turn, strip_style
 
 _SPEAKER_PREFIX = re.compile(
     r"\s*(?:>>\s*|-\s+)?(?:\[\d[\d:.]+\]\s*)?\[?([^\W\d_][^:\n\[\]!?]{0,49}?)\]?"
@@ -62,6 +62,8 @@ def read_subtitles(path: Path) -> list[Turn]:
 
 def name_speakers(turns: list[Turn]) -> list[Turn]:
     """Read "Name:" prefixes. A name holds until the next one."""
+    # A name in bold or in colour is still a name.
+    turns = [replace(turn, text=strip_style(turn.text)) for turn in turns]
     prefixes = [_SPEAKER_PREFIX.match(turn.text) for turn in turns]
     uses = Counter(prefix[1].casefold() for prefix in prefixes if prefix)
     # "Here is the thing: ..." is speech. Names are roles, or recur, or open the transcript.
@@ -101,7 +103,9 @@ def read_whisper_json(path: Path) -> list[Turn]:
         for piece, next_start in zip(pieces, reversed(following), strict=True):
             start, end = piece.get("start", end), piece.get("end", next_start)
             speaker = piece.get("speaker", segment.get("speaker"))
-            text = piece["word"] if "word" in piece else piece["text"]
+            if "word" not in piece and "text" not in piece:
+                raise InputError(f'{path.name} has a segment with no "text"')
+            text = str(piece.get("word") or piece.get("text") or "")
             turn = Turn(text, speaker=None if speaker is None else str(speaker))
             timed = start is not None and end is not None
             turns.append(replace(turn, start=float(start), end=float(end)) if timed else turn)

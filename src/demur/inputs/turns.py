@@ -6,10 +6,15 @@ from dataclasses import dataclass
 
 from demur.records import Span
 
-# Transcribers' tags (<UNIN/>, <v Name>, <00:01.200>) and notes ([laughs]) are not speech.
-_MARKUP = re.compile(
-    r"\x1b\[[\d;]*m|\x00"
-    r"|</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\[[^\[\]]{0,80}\]|\{\\[^{}]{0,20}\}"
+# Colours, tags (<i>, <UNIN/>, <00:01.200>), bold type and invisible marks.
+_STYLE = re.compile(
+    r"\x1b\[[\d;]*m|</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\{\\[^{}]{0,20}\}"
+    r"|(?<![\w*])\*\*(?=\w)|(?<=[^\s*])\*\*(?![\w*])"
+    r"|[\x00\u200b\u200e\u200f\u202a-\u202e\ufeff]"
+)
+# Transcribers' notes are not speech.
+_NOTES = re.compile(
+    r"\[[^\[\]]{0,80}\]"
     r"|\((?:laugh\w*|sigh\w*|pause\w*|cough\w*|inaudible|silence|music)\)",
     re.IGNORECASE,
 )
@@ -42,8 +47,12 @@ class Transcript:
         return bool(self.turns) and all(turn.start is not None for turn in self.turns)
 
 
+def strip_style(text: str) -> str:
+    return _STYLE.sub("", text)
+
+
 def strip_markup(text: str) -> str:
-    return html.unescape(_MARKUP.sub("", text)).strip()
+    return html.unescape(_NOTES.sub("", strip_style(text))).strip()
 
 
 def split_words(text: str) -> list[str]:
