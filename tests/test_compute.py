@@ -3,10 +3,14 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
+import weakref
 from pathlib import Path
 
 import ctranslate2
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +18,7 @@ from hypothesis import strategies as st
 import demur
 from demur.analysis import analyze_answer
 from demur.compute import ctranslate, pools
-from demur.compute.batching import in_groups, side_by_side, together
+from demur.compute.batching import side_by_side, together
 from demur.compute.hardware import cores, one_blas_thread
 from demur.compute.workers import RECORDINGS_AT_ONCE, map_answers, parcels
 from demur.errors import CrashError
@@ -60,7 +64,7 @@ def test_groups_are_of_one_kind_and_keep_the_order(items, size):
         assert len({item % 3 for item in group}) == 1
         return [-item for item in group]
 
-    assert in_groups(run, items, lambda item: item % 3, size) == [-item for item in items]
+    assert together(run, items, size, lambda item: item % 3) == [-item for item in items]
 
 
 @given(st.lists(st.booleans(), max_size=80), st.integers(1, 4))
@@ -86,8 +90,6 @@ def test_files_share_the_decoder_and_get_the_results_that_they_would_alone(
         run_ffmpeg("-ss", at, "-i", demur.SAMPLE, tmp_path / f"{at}.wav") for at in (0, 0.5, 1, 9)
     ]
     sizes = batch_sizes(monkeypatch, whisper.Whisper, "_decode")
-    one = whisper.Whisper(whisper_folder("openai/whisper-base"), 1, 1)
-    monkeypatch.setattr("demur.signals.speech.load_whisper", lambda *_: one)
     answers, model = [demur.Answer(path.name, path) for path in cuts], demur.load()
     with one_blas_thread():
         batched = side_by_side(lambda answer: analyze_answer(answer, model), answers)
@@ -180,15 +182,54 @@ def test_a_worker_stays_warm_follows_its_caller_and_is_replaced(tmp_path, monkey
     first, _, share = pool.call(log_and_describe, "from afar")
     assert (share, caplog.messages) == (cores(), ["from afar"])
     monkeypatch.chdir(tmp_path)
-    assert pool.call(log_and_describe, "", among=cores()) == (first, str(tmp_path), 1)
+    assert pool.call(log_and_describe, "", run=pools.Run(cores())) == (first, str(tmp_path), 1)
     with pytest.raises(CrashError):
         pool.call(os.kill, first, signal.SIGKILL)
     assert pool.call(os.getpid) not in (first, os.getpid())
 
 
-def test_an_interrupt_is_not_blamed_on_the_file():
-    with pytest.raises(demur.DemurError, match="interrupted"):
-        pools.Pool().call(signal.raise_signal, signal.SIGINT)
+def test_a_signal_to_the_whole_group_leaves_a_worker_to_finish(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, Path("as notebooks add")])
+    pool = pools.Pool()
+    worker = pool.call(os.getpid)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        pool.call(signal.raise_signal, number)
+    assert pool.call(os.getpid) == worker
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_busy_workers_end_with_the_run(number):
+    script = """if True:
+        import signal, demur, faulty
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        from demur.compute.workers import map_answers
+        answers = [demur.Answer(name, demur.SAMPLE) for name in ["a"] + ["hang"] * 3]
+        for result in map_answers(faulty.decode_or_die, answers, faulty.lost):
+            print(result, flush=True)
+    """
+    quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    with psutil.Popen([sys.executable, "-c", script], env=environment, **quiet) as parent:
+        parent.stdout.readline()
+        family = [parent, *parent.children()]
+        parent.send_signal(number)
+        alive = psutil.wait_procs(family, timeout=30)[1]
+    assert len(family) > 1
+    assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_process_keeps_one_copy_of_a_model():
+    first = weakref.ref(word_vectors.load_word_encoder(ROBERTA, 9, True, 1))
+    assert word_vectors.load_word_encoder(ROBERTA, 9, True, 1) is first()
+    word_vectors.load_word_encoder(ROBERTA, 9, True, 2)
+    assert first() is None
+
+
+def test_a_changed_model_reaches_the_worker(sample_result):
+    model = demur.load()
+    assert demur.analyze(demur.SAMPLE, model=model).label == 1
+    model.config.threshold = 0.99
+    assert demur.analyze(demur.SAMPLE, model=model).label == 0
 
 
 def test_a_loaded_model_needs_its_folder_no_more(tmp_path):

@@ -74,14 +74,14 @@ def test_converted_encoder_agrees_with_transformers():
         output = transformers.AutoModel.from_pretrained(folder)(**inputs, output_hidden_states=True)
     expected, ours = (
         output.hidden_states[9][0, 1:-1].numpy(),
-        load_word_encoder(name, 9, True, 1, 1)(words),
+        load_word_encoder(name, 9, True, 1)(words),
     )
     expected, ours = expected - expected.mean(axis=0), ours - ours.mean(axis=0)
     assert np.corrcoef(expected.ravel(), ours.ravel())[0, 1] > 0.97
 
 
 def test_no_word_is_cut_off_at_the_encoders_limit():
-    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, 1, 1)(
+    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, 1)(
         ["antidisestablishment"] * 400
     )
     assert len(vectors) == 400

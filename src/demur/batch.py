@@ -1,6 +1,7 @@
 """Analyse many answers, wherever the workers are, and resume from a results folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,15 +19,18 @@ MODELS_KEPT = 4
 
 def analyze_answers(
     answers: Sequence[Answer], model: Model, out: Path | None = None
-) -> Iterator[Analysis]:
+) -> Generator[Analysis, None, None]:
     """One result for each answer, in order. A model that cannot be had stops the batch."""
     if out is None:
         yield from _analyze(answers, model)
         return
     from demur.outputs.folder import ResultsFolder
 
-    with ResultsFolder(out, answers, model.digest) as folder:
-        yield from folder.complete(_analyze(folder.unfinished, model))
+    with (
+        ResultsFolder(out, answers, model.digest) as folder,
+        closing(_analyze(folder.unfinished, model)) as fresh,
+    ):
+        yield from folder.complete(fresh)
 
 
 def analyze_one(answer: Answer, model: Model) -> Analysis:
@@ -34,7 +38,7 @@ def analyze_one(answer: Answer, model: Model) -> Analysis:
     return analysis
 
 
-def _analyze(answers: Sequence[Answer], model: Model) -> Iterator[Analysis]:
+def _analyze(answers: Sequence[Answer], model: Model) -> Generator[Analysis, None, None]:
     if sum(answer.needs_transcribing for answer in answers) > 1:
         # Once and with one progress bar here, not in every worker.
         whisper_folder(model.config.recipe.transcriber)

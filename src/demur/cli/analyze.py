@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +61,7 @@ def analyze(
     analyses = analyze_answers(answers, api.load(model, **parse_settings(settings)), out)
     console = Console()
     statuses: Counter[str] = Counter()
-    with on_cluster(scheduler):
+    with on_cluster(scheduler), closing(analyses):
         for analysis in progress(analyses, "Analysing", len(answers)):
             statuses[analysis.status] += 1
             if as_json:

@@ -20,12 +20,27 @@ class _Task(greenlet):
     pass
 
 
-def together(run: Callable[[list[Item]], list[Result]], items: list[Item]) -> list[Result]:
-    """`run(items)`. Under `side_by_side`, other answers' items for the same `run` join them."""
+def together(
+    run: Callable[[list[Item]], list[Result]],
+    items: list[Item],
+    size: int | None = None,
+    kind: Callable[[Item], Hashable] = type,
+) -> list[Result]:
+    """`run(items)`, in calls of at most `size` items of one `kind`, with results in order.
+
+    Under `side_by_side`, other answers' items for the same `run` join them.
+    """
     task = getcurrent()
     if items and isinstance(task, _Task) and task.parent is not None:
-        return task.parent.switch((run, items))  # type: ignore[no-any-return]
-    return run(items)
+        return task.parent.switch(((run, size, kind), items))  # type: ignore[no-any-return]
+    kinds: dict[Hashable, list[int]] = defaultdict(list)
+    for index, item in enumerate(items):
+        kinds[kind(item)].append(index)
+    results: dict[int, Result] = {}
+    for indices in kinds.values():
+        for group in chunks(indices, size or len(indices)):
+            results.update(zip(group, run([items[index] for index in group]), strict=True))
+    return [results[index] for index in range(len(items))]
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -42,40 +57,25 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
             else:
                 requests[outcome[0]][task] = outcome[1]
         ready = {}
-        for run, waiting in requests.items():
-            ready |= _answer(run, waiting)
+        for call, waiting in requests.items():
+            ready |= _answer(call, waiting)
     return [results[task] for task in tasks]
 
 
-def _answer(run: Any, waiting: dict[_Task, list[Any]]) -> dict[_Task, Callable[[], Any]]:
+def _answer(call: Any, waiting: dict[_Task, list[Any]]) -> dict[_Task, Callable[[], Any]]:
+    run, size, kind = call
+    everything = [item for items in waiting.values() for item in items]
     try:
-        outputs = iter(run([item for items in waiting.values() for item in items]))
+        outputs = iter(together(run, everything, size, kind))
     except Exception as error:
         if len(waiting) == 1:
             return {task: partial(task.throw, error) for task in waiting}
         # Only the answer that causes a failure should get it.
-        return {task: _answer(run, {task: items})[task] for task, items in waiting.items()}
+        return {task: _answer(call, {task: items})[task] for task, items in waiting.items()}
     return {
         task: partial(task.switch, list(islice(outputs, len(items))))
         for task, items in waiting.items()
     }
-
-
-def in_groups(
-    run: Callable[[list[Item]], Sequence[Result]],
-    items: Sequence[Item],
-    kind: Callable[[Item], Hashable],
-    size: int,
-) -> list[Result]:
-    """`run` on at most `size` items of one `kind` at a time. The results keep the items' order."""
-    kinds: dict[Hashable, list[int]] = defaultdict(list)
-    for index, item in enumerate(items):
-        kinds[kind(item)].append(index)
-    results: dict[int, Result] = {}
-    for indices in kinds.values():
-        for group in chunks(indices, size):
-            results.update(zip(group, run([items[index] for index in group]), strict=True))
-    return [results[index] for index in range(len(items))]
 
 
 def chunks(items: list[Item], size: int) -> Iterator[list[Item]]:

@@ -2,13 +2,31 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from threading import BoundedSemaphore, Lock
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from demur.compute.hardware import MAX_WORKERS, cores, limit_cores, one_blas_thread
 from demur.compute.worker_process import WorkerProcess
 
 Result = TypeVar("Result")
+
+
+class Run:
+    """Calls that belong together. Leaving the block stops those that are still under way."""
+
+    def __init__(self, workers: int = 1) -> None:
+        self.workers = workers  # how many calls it means to have running
+        self.busy: set[WorkerProcess] = set()
+        self.ended = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.ended = True
+        for process in self.busy.copy():
+            process.kill()
 
 
 class Pool:
@@ -24,16 +42,23 @@ class Pool:
         self._busy = 0
         self._turn, self._counting = BoundedSemaphore(MAX_WORKERS), Lock()
 
-    def call(self, function: Callable[..., Result], *arguments: Any, among: int = 1) -> Result:
-        """`among` is how many calls the caller means to have running. A crash is a `CrashError`."""
+    def call(
+        self, function: Callable[..., Result], *arguments: Any, run: Run | None = None
+    ) -> Result:
+        """A worker that dies gives a `CrashError`."""
+        run = run or Run()
         with self._turn:
             with self._counting:
                 process = self._warmest()
                 self._busy += 1
-                share = max(1, cores() // max(among, self._busy))
+                share = max(1, cores() // max(run.workers, self._busy))
             try:
+                run.busy.add(process)
+                if run.ended:
+                    raise CancelledError
                 return process.call(_on_cores, share, function, *arguments)  # type: ignore[no-any-return]
             finally:
+                run.busy.discard(process)
                 with self._counting:
                     self._busy -= 1
                     self._idle.append(process)

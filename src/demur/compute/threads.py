@@ -30,7 +30,7 @@ def map_in_order(
             for future in submit_in_order(lambda item: pool.submit(work, item), items, ahead):
                 yield future.result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def submit_in_order(

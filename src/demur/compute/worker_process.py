@@ -14,11 +14,12 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from logging.handlers import QueueHandler
-from threading import Lock
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import IO, Any, cast
 
 from demur.compute import watchdog
-from demur.errors import CrashError, DemurError
+from demur.errors import CrashError
 
 # glibc gives each large buffer back to the system, which must then zero it again for the next
 # layer. That took two fifths of Whisper's encoder. Other allocators ignore these.
@@ -38,19 +39,19 @@ class WorkerProcess:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | TUNING | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ
+            | TUNING
+            | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))},
         )
         self.close = weakref.finalize(self, _stop, self._process, os.getpid())
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """In this process's working folder. What the worker logs is logged here."""
-        request = pickle.dumps((os.getcwd(), function, arguments))
+        request = pickle.dumps(pickle.dumps((_working_folder(), function, arguments)))
         try:
             result, error = self._exchange(request)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError) as cause:
             self.close()
-            if self._process.returncode == -signal.SIGINT:
-                raise DemurError("interrupted") from cause
             raise CrashError from cause
         except BaseException:
             self.close()  # its reply would be taken for the next call's
@@ -69,9 +70,19 @@ class WorkerProcess:
                 log.handle(reply)
         return reply
 
+    def kill(self) -> None:
+        """From any thread. The call under way ends as a crash."""
+        self._process.kill()
+
     @property
     def usable(self) -> bool:
         return self._process.poll() is None and self._settings == _settings()
+
+
+def _working_folder() -> str:
+    with suppress(FileNotFoundError):  # it may have been deleted
+        return os.getcwd()
+    return os.sep
 
 
 def _settings() -> dict[str, str]:
@@ -97,17 +108,31 @@ class _Replies:
             self._pipe.flush()
 
 
+def _listen(pipe: IO[bytes], requests: "SimpleQueue[bytes]") -> None:
+    """On a thread of its own, so that even a busy worker ends when its parent does."""
+    try:
+        while True:
+            requests.put(pickle.load(pipe))
+    finally:
+        os._exit(0)
+
+
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A signal to the whole group is the parent's to act on; a server finishes its requests first.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     watchdog.enable()
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     replies, log = _Replies(), logging.getLogger("demur")
     log.addHandler(QueueHandler(replies))  # type: ignore[arg-type]
     log.setLevel(logging.DEBUG)
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(BrokenPipeError):
         while True:
-            folder, function, arguments = pickle.load(sys.stdin.buffer)
             reply: tuple[Any, Exception | None]
             try:
+                folder, function, arguments = pickle.loads(requests.get())
                 os.chdir(folder)
                 reply = function(*arguments), None
             except Exception as error:

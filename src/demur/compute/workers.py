@@ -4,17 +4,16 @@ Recordings go to worker processes, so that a decoder that crashes or hangs costs
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import TypeVar
 
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
 from demur.compute.ctranslate import has_gpu
 from demur.compute.hardware import cores, one_blas_thread, workers_for
-from demur.compute.pools import ANALYSTS
+from demur.compute.pools import ANALYSTS, Run
 from demur.compute.threads import map_in_order
 from demur.errors import CrashError
 from demur.records import Answer
@@ -29,15 +28,18 @@ RECORDINGS_AT_ONCE, RECORDINGS_ON_GPU, TEXTS_AT_ONCE = 4, 16, 256
 
 def map_answers(
     work: Work[Result], answers: Sequence[Answer], crashed: Callable[[Answer], Result]
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`work` for each answer, in order. It and `crashed` must survive pickling."""
     if slots := cluster_cores():
         packed = parcels([absolute(answer) for answer in answers], slots)
-        run = partial(_on_cluster_worker, work, crashed)
-        return chain.from_iterable(map_jobs(run, packed, lambda lost: list(map(crashed, lost))))
-    workers = workers_for(len(answers))
-    run = partial(_run_parcel, work, crashed, workers)
-    return chain.from_iterable(map_in_order(run, parcels(answers, workers), workers))
+        job = partial(_on_cluster_worker, work, crashed)
+        for results in map_jobs(job, packed, lambda lost: list(map(crashed, lost))):
+            yield from results
+        return
+    with Run(workers_for(len(answers))) as run:
+        here = partial(_run_parcel, work, crashed, run)
+        for results in map_in_order(here, parcels(answers, run.workers), run.workers):
+            yield from results
 
 
 def parcels(answers: Sequence[Answer], workers: int) -> Iterator[list[Answer]]:
@@ -61,17 +63,24 @@ def absolute(answer: Answer) -> Answer:
     return replace(answer, **{name: path and path.absolute() for name, path in paths.items()})
 
 
+def _by_name(answer: Answer) -> Answer:
+    """/dev/stdin would be another file in another process."""
+    if answer.media and answer.media.is_relative_to("/dev"):
+        return replace(answer, media=answer.media.resolve())
+    return answer
+
+
 def _run_parcel(
-    work: Work[Result], crashed: Callable[[Answer], Result], workers: int, parcel: list[Answer]
+    work: Work[Result], crashed: Callable[[Answer], Result], run: Run, parcel: list[Answer]
 ) -> list[Result]:
     if not any(answer.media for answer in parcel):
-        return _run_here(work, parcel, workers)
+        return _run_here(work, parcel, run.workers)
     try:
-        return ANALYSTS.call(_run_here, work, parcel, 1, among=workers)
+        return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), 1, run=run)
     except CrashError:
-        if len(parcel) == 1:
-            return [crashed(parcel[0])]
-        return [_run_parcel(work, crashed, workers, [answer])[0] for answer in parcel]
+        if len(parcel) == 1 or run.ended:
+            return list(map(crashed, parcel))
+        return [_run_parcel(work, crashed, run, [answer])[0] for answer in parcel]
 
 
 def _run_here(work: Work[Result], parcel: list[Answer], workers: int) -> list[Result]:
@@ -82,4 +91,4 @@ def _on_cluster_worker(
     work: Work[Result], crashed: Callable[[Answer], Result], parcel: list[Answer]
 ) -> list[Result]:
     with one_blas_thread():
-        return _run_parcel(work, crashed, workers_for(cores()), parcel)
+        return _run_parcel(work, crashed, Run(workers_for(cores())), parcel)

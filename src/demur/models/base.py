@@ -101,12 +101,13 @@ class Model(ABC):
         self.config = config
         self.weights = weights
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        return digest(
-            self.config.model_dump_json(),
-            *(array.tobytes() for _, array in sorted(self.weights.items())),
-        )
+        return digest(self.config.model_dump_json(), self._weights_digest)
+
+    @cached_property
+    def _weights_digest(self) -> str:
+        return digest(*(array.tobytes() for _, array in sorted(self.weights.items())))
 
     def __repr__(self) -> str:
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"

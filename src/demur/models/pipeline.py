@@ -56,6 +56,5 @@ def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
     if config.fusion and recipe.reasoner != model.config.recipe.reasoner:
         config.threshold, config.fusion = config.fusion.network_threshold, None
     changed = copy(model)
-    vars(changed).pop("digest", None)
     changed.config = config
     return changed

@@ -11,7 +11,7 @@ from threading import Lock
 import numpy as np
 
 from demur.compute.batching import chunks
-from demur.compute.hardware import threads_for, workers_for
+from demur.compute.hardware import workers_for
 from demur.compute.threads import map_in_order
 from demur.inputs.recording import RATE, Recording
 from demur.inputs.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
@@ -55,8 +55,7 @@ def transcribe(recording: Recording, voice: Voice, transcriber: str, sharers: in
     if not windows:
         return Speech([])
     workers = workers_for(len(windows) // WINDOWS_FOR_A_WORKER) if sharers == 1 else 1
-    sharers = max(sharers, workers)
-    whisper, reading = load_whisper(transcriber, sharers, threads_for(sharers)), Lock()
+    whisper, reading = load_whisper(transcriber, max(sharers, workers)), Lock()
 
     def hear(group: list[Window]) -> list[Heard]:
         with reading:

@@ -3,12 +3,13 @@
 import hashlib
 import logging
 import re
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import ModelError
-from demur.storage import atomically, cache_folder
+from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -75,12 +76,15 @@ def converted(
     with FileLock(f"{target}.lock"):
         if not target.is_dir():
             log.info("Preparing %s for fast use (once).", name)
-            with atomically(target) as draft:
-                draft.mkdir()
-                try:
-                    convert(source, draft)
-                except (FileNotFoundError, KeyError, TypeError) as error:
-                    raise ModelError(f'the {key} "{name}" cannot be used: {error}') from error
+            # Always the same name, so that what a killed conversion left is cleared away.
+            draft = target.with_name(f".{target.name}")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                convert(source, draft)
+            except (FileNotFoundError, KeyError, TypeError) as error:
+                raise ModelError(f'the {key} "{name}" cannot be used: {error}') from error
+            draft.rename(target)
     return target
 
 

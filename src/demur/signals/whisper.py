@@ -6,9 +6,7 @@ Every step takes a list, so that windows of one recording and of several go thro
 import json
 import re
 import zlib
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
@@ -20,9 +18,8 @@ import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 
-from demur.compute.batching import in_groups, together
-from demur.compute.ctranslate import as_array, as_storage, load_model
-from demur.compute.threads import load_once
+from demur.compute.batching import together
+from demur.compute.ctranslate import as_array, as_storage, load_model, on_these_cores
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.records import Word
@@ -45,6 +42,8 @@ ENGLISH_SHARE = 0.2
 # For the decoder, and for the other steps. One window keeps a processor busy, except in the
 # decoder, which waits on its weights.
 WINDOWS_AT_ONCE = {"cpu": (4, 1), "cuda": (16, 16)}
+_SAME_LANGUAGE = attrgetter("language")
+_SAME_PROMPT = attrgetter("language", "disfluent", "budget")
 
 
 def before_loop(tokens: list[int]) -> list[int]:
@@ -88,21 +87,24 @@ class Whisper:
         self._model = load_model(
             ctranslate2.models.Whisper, folder, workers, threads, lambda m: m.encode(silence)
         )
-        self.at_once, wide = WINDOWS_AT_ONCE[self._model.device]
-        self.hear = _step(self._encode, lambda _: None, wide)
-        self.languages = _step(self._detect, lambda _: None, wide)
-        same_prompt = attrgetter("language", "disfluent", "budget")
-        self._read = _step(self._decode, same_prompt, self.at_once)
-        self._time = _step(self._align, attrgetter("language"), wide)
+        self.at_once, self._wide = WINDOWS_AT_ONCE[self._model.device]
+
+    def hear(self, sounds: list[np.ndarray]) -> list[Heard]:
+        return together(self._encode, sounds, self._wide)
+
+    def languages(self, windows: list[Heard]) -> list[str]:
+        return together(self._detect, windows, self._wide)
 
     def words(self, windows: list[Heard]) -> list[list[Word]]:
         """Each one's words, timed from its start; none where no decoding can be trusted."""
-        read: list[Heard] = self._read(windows)
+        read = together(self._decode, windows, self.at_once, _SAME_PROMPT)
         failed = [at for at, heard in enumerate(read) if heard.disfluent and not heard.tokens]
-        plainly = self._read([replace(read[at], disfluent=False) for at in failed])
+        again = [replace(read[at], disfluent=False) for at in failed]
+        plainly = together(self._decode, again, self.at_once, _SAME_PROMPT)
         for at, heard in zip(failed, plainly, strict=True):
             read[at] = heard
-        timed = iter(self._time([heard for heard in read if heard.tokens]))
+        trusted = [heard for heard in read if heard.tokens]
+        timed = iter(together(self._align, trusted, self._wide, _SAME_LANGUAGE))
         return [next(timed) if heard.tokens else [] for heard in read]
 
     def _tokenizer(self, language: str) -> Any:
@@ -149,12 +151,6 @@ class Whisper:
         ]
 
 
-def _step(
-    run: Callable[[list[Any]], list[Any]], kind: Callable[[Any], Hashable], size: int
-) -> Callable[[list[Any]], list[Any]]:
-    return partial(together, partial(in_groups, run, kind=kind, size=size))
-
-
 def _encodings(windows: list[Heard]) -> Any:
     return as_storage([heard.encoding for heard in windows])
 
@@ -188,6 +184,5 @@ def _timed_words(tokens: list[int], path: list[tuple[int, int]], tokenizer: Any)
     return words
 
 
-@load_once
-def load_whisper(name: str, workers: int, threads: int) -> Whisper:
-    return Whisper(whisper_folder(name), workers, threads)
+def load_whisper(name: str, workers: int) -> Whisper:
+    return on_these_cores(Whisper, whisper_folder(name), workers)

@@ -11,9 +11,8 @@ import ctranslate2
 import numpy as np
 import tokenizers
 
-from demur.compute.batching import in_groups, together
-from demur.compute.ctranslate import as_array, load_model
-from demur.compute.threads import load_once
+from demur.compute.batching import together
+from demur.compute.ctranslate import as_array, load_model, on_these_cores
 from demur.signals.weights import word_encoder_folder
 
 MOST_PIECES = 256  # attention costs the square of this; longer texts go in even parts
@@ -38,7 +37,10 @@ class WordEncoder:
         """One row for each token: the mean of its word pieces."""
         encoded = self._tokenizer.encode(" ".join(tokens), add_special_tokens=False)
         parts = np.array_split(np.array(encoded.ids, int), len(encoded) // self._room + 1)
-        states = np.concatenate(together(self._encode, [part.tolist() for part in parts]))
+        size = BATCHES[self._model.device][1]
+        states = np.concatenate(
+            together(self._states, [p.tolist() for p in parts], size, self._band)
+        )
         starts = np.cumsum([0] + [len(token) + 1 for token in tokens])
         owners = np.searchsorted(starts, [end for _, end in encoded.offsets], "right") - 1
         vectors = np.zeros((len(tokens), states.shape[1]), np.float32)
@@ -47,9 +49,8 @@ class WordEncoder:
             vectors[owned] = np.add.reduceat(states, firsts) / counts[:, None]
         return vectors
 
-    def _encode(self, parts: list[list[int]]) -> list[np.ndarray]:
-        alike, size = BATCHES[self._model.device]
-        return in_groups(self._states, parts, lambda ids: len(ids) // alike, size)
+    def _band(self, ids: list[int]) -> int:
+        return len(ids) // BATCHES[self._model.device][0]
 
     def _states(self, parts: list[list[int]]) -> list[np.ndarray]:
         output = self._model.forward_batch([[self._opening, *ids, self._closing] for ids in parts])
@@ -57,8 +58,5 @@ class WordEncoder:
         return [rows[1 : 1 + len(ids)] for rows, ids in zip(states, parts, strict=True)]
 
 
-@load_once
-def load_word_encoder(
-    name: str, layers: int | None, centred: bool, workers: int, threads: int
-) -> WordEncoder:
-    return WordEncoder(word_encoder_folder(name, layers, centred), workers, threads)
+def load_word_encoder(name: str, layers: int | None, centred: bool, workers: int) -> WordEncoder:
+    return on_these_cores(WordEncoder, word_encoder_folder(name, layers, centred), workers)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from demur.compute.hardware import threads_for
 from demur.errors import ModelError
 from demur.models.recipe import Recipe
 from demur.signals import lexicon
@@ -38,7 +37,7 @@ def half_overlapping(count: int) -> np.ndarray:
 
 def describe(wording: Wording, recipe: Recipe, workers: int) -> Arrays:
     """For each range of words, their mean vector and the log counts of cue phrases."""
-    vectors = load_word_encoder(*encoder_of(recipe), workers, threads_for(workers))(wording.tokens)
+    vectors = load_word_encoder(*encoder_of(recipe), workers)(wording.tokens)
     ranges = np.array([(0, len(vectors)), *wording.passages, *half_overlapping(len(vectors))])
     means = [vectors[start:stop].sum(axis=0) / max(1, stop - start) for start, stop in ranges]
     counts = [
