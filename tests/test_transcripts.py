@@ -74,6 +74,46 @@ def test_subtitles_with_stray_spaces_and_markup(tmp_path):
     )
 
 
+CAPTIONS = (
+    "1\n00:00:01.000 --> 00:00:02.000\nInterviewer: Why not?\n\n"
+    "2\n00:00:03.000 --> 00:00:04.000\nP1: I might\nstop soon\n\n"
+    "3\n00:00:05.000 --> 00:00:06.000\nP1: or not\n"
+)
+HEADERS = pytest.mark.parametrize(("name", "header"), [("a.srt", ""), ("a.vtt", "WEBVTT\n\n")])
+
+
+@HEADERS
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (".000", ",000"),
+        ("04.000\n", "04.000\n \n"),
+        ("might\n", "might\n\n"),
+        ("\n", "\n\n"),
+        ("03.000 --> ", "03.000 -> "),
+        (" --> ", "-->"),
+        ("\nP1:", "\n>> P1:"),
+        ("\nP1:", "\n&gt;&gt; P1:"),
+        ("soon", "soon<UNIN/>"),
+        ("or not\n", "or not\n\n4\n00:00:07.000 --> 00:00:08.000\n"),
+    ],
+)
+def test_edited_captions_read_as_clean_ones(name, header, old, new, tmp_path):
+    (tmp_path / name).write_text(header + CAPTIONS.replace(old, new))
+    turns = given_transcript(Answer("a", transcript=tmp_path / name, speaker="P1")).turns
+    assert [(turn.text, turn.start, turn.end) for turn in turns] == [
+        ("I might\nstop soon", 3, 4),
+        ("or not", 5, 6),
+    ]
+
+
+@HEADERS
+def test_a_caption_with_broken_times_is_not_dropped_silently(name, header, tmp_path):
+    (tmp_path / name).write_text(header + CAPTIONS.replace("00:00:04.000", "later"))
+    with pytest.raises(InputError, match="later"):
+        given_transcript(Answer("a", transcript=tmp_path / name, speaker="P1"))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_short_text_is_not_mistaken_for_another_encoding(encoding, tmp_path):
     (tmp_path / "a.txt").write_bytes("I \u00a35".encode(encoding))

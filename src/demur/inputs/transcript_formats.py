@@ -1,7 +1,5 @@
 """One reader for each transcript format."""
 
-import html
-import io
 import json
 import re
 from collections import Counter
@@ -11,13 +9,13 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.inputs.bah_yaml import load_yaml
-from demur.inputs.clock import seconds_of
+from demur.inputs.captions import read_captions
 from demur.inputs.files import read_text
 from demur.inputs.tiers import read_tiers
 from demur.inputs.turns import Turn, strip_style
 
 _SPEAKER_PREFIX = re.compile(
-    r"\s*(?:>>\s*|-\s+)?(?:\[\d[\d:.]+\]\s*)?\[?([^\W\d_][^:\n\[\]!?]{0,49}?)\]?"
+    r"\s*(?:(?:>>|&gt;&gt;)\s*|-\s+)?(?:\[\d[\d:.]+\]\s*)?\[?([^\W\d_][^:\n\[\]!?]{0,49}?)\]?"
     r"(?: [(\[][\d:.]+[)\]])?:(?:\s+|$)"
 )
 _ROLE = re.compile(
@@ -26,8 +24,6 @@ _ROLE = re.compile(
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?:[^\W\da-z_][\w.'-]*,? ?){1,4}")
-_VOICE_TAG = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]*)>")
-_WORD_TIMESTAMP = re.compile(r"<\d[\d:.]+>")
 _ALIGNER_TIER = re.compile(r"(?:(.*) - )?(words?|phones?)", re.IGNORECASE)
 _ALIGNER_SILENCE = {"sil", "sp", "spn"}
 
@@ -37,26 +33,7 @@ def read_plain(path: Path) -> list[Turn]:
 
 
 def read_subtitles(path: Path) -> list[Turn]:
-    import webvtt
-
-    content = "\n".join(line.rstrip() for line in read_text(path).lstrip().split("\n"))
-    kind = "vtt" if content.startswith("WEBVTT") else "srt"
-    captions = webvtt.from_buffer(io.StringIO(content), format=kind).captions
-    # YouTube's automatic captions scroll: each cue repeats the line before.
-    scrolling = bool(_WORD_TIMESTAMP.search(content))
-    turns: list[Turn] = []
-    shown: list[str] = []
-    for caption in captions:
-        lines = [_WORD_TIMESTAMP.sub("", re.sub(r"</?c[^>]*>", "", row)) for row in caption.lines]
-        fresh = [line for line in lines if not (scrolling and line.strip() in shown)]
-        shown = [line.strip() for line in lines]
-        start, end = (seconds_of(time) for time in (caption.start, caption.end))
-        pieces = [None, *_VOICE_TAG.split("\n".join(fresh))]
-        turns += [
-            Turn(text, start, end, speaker and html.unescape(speaker).strip())
-            for speaker, text in zip(pieces[::2], pieces[1::2], strict=True)
-            if text and text.strip()
-        ]
+    turns = read_captions(path)
     return turns if any(turn.speaker for turn in turns) else name_speakers(turns)
 
 
