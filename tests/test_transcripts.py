@@ -107,6 +107,15 @@ def test_edited_captions_read_as_clean_ones(name, header, old, new, tmp_path):
     ]
 
 
+def test_a_name_is_one_speaker_however_it_is_spaced(tmp_path):
+    (tmp_path / "a.vtt").write_text(
+        "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ann Lee>I might\n\n"
+        "00:03.000 --> 00:04.000\n<v Ann&nbsp;Lee>stop soon\n"
+    )
+    turns = given_transcript(Answer("a", transcript=tmp_path / "a.vtt", speaker="Ann Lee")).turns
+    assert [turn.text for turn in turns] == ["I might", "stop soon"]
+
+
 @HEADERS
 def test_a_caption_with_broken_times_is_not_dropped_silently(name, header, tmp_path):
     (tmp_path / name).write_text(header + CAPTIONS.replace("00:00:04.000", "later"))

@@ -41,8 +41,16 @@ def given_transcript(answer: Answer) -> Transcript | None:
         return None
     if sum(len(turn.text) for turn in turns) > MAX_CHARACTERS:
         raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
-    cleaned = (replace(turn, text=strip_markup(turn.text)) for turn in turns)
+    cleaned = (
+        replace(turn, text=strip_markup(turn.text), speaker=turn.speaker and _spaced(turn.speaker))
+        for turn in turns
+    )
     return pick_speaker([turn for turn in cleaned if turn.text], answer.speaker)
+
+
+def _spaced(name: str) -> str:
+    """A no-break or doubled space would make two speakers of one."""
+    return " ".join(name.split())
 
 
 def read_turns(path: Path) -> list[Turn]:
@@ -69,7 +77,7 @@ def pick_speaker(turns: list[Turn], wanted: str | None) -> Transcript:
     if not names:
         raise InputError(f'the transcript names no speakers, so "{wanted}" cannot be picked')
 
-    key = wanted.strip().casefold()
+    key = _spaced(wanted).casefold()
     part = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
     matches = [key] if key in names else [name for name in names if part.search(name)]
     if len(matches) != 1:
