@@ -96,9 +96,9 @@ def learning_curve(examples, _):
             own = np.random.default_rng(seed).permutation(own)
             for size in sizes:
                 # A sample of one class cannot be trained on; the lab keeps the model it had.
-                trainable = len(set(labels[own[:size]])) > 1
+                usable = [examples[i] for i in own[:size] if examples[i].word_count]
                 recipe = override(RECIPE, {"start_from": folder})
-                models[size] = fit(recipe, [examples[i] for i in own[:size]]) if trainable else base
+                models[size] = fit(recipe, usable) if len(set(labels_of(usable))) > 1 else base
             for size, model in models.items() if held.any() else ():
                 found[size][seed, held] = predict_examples(model, pick(examples, held))[
                     "probability"
