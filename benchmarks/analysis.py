@@ -8,6 +8,7 @@ DATA holds speech/, video/, bah/ and annomi/; VOICED is the output of tools/voic
 import csv
 import operator
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -192,7 +193,7 @@ def hour(data, voiced, scratch):
 def cluster(data, voiced, scratch):
     from distributed import LocalCluster
 
-    paths, took = recordings(voiced)[::30], []
+    paths, took = recordings(workloads.study(voiced, scratch)), []
     for count in (1, 2):
         with LocalCluster(
             n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -201,6 +202,14 @@ def cluster(data, voiced, scratch):
             demur.analyze([demur.SAMPLE] * 2 * count, scheduler=address)
             took.append(timed(lambda at=address: demur.analyze(paths, scheduler=at))[0])
     compare("two workers against one", *took, 1.8)
+
+    def pinned(core):
+        run("taskset", "-c", core, *DEMUR, "analyze", *paths[::4], "--json")
+
+    # Cores share memory and cache, so even separate runs with no Dask slow each other.
+    with ThreadPoolExecutor(2) as pool:
+        one, two = (timed(lambda n=n: list(pool.map(pinned, range(n))))[0] for n in (1, 2))
+    print(f"two separate runs on a core each do {2 * one / two:.2f}x the work of one")
 
 
 def written(data, voiced, scratch):

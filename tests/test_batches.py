@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import demur
 from dask_support import cluster
 from demur import batch
+from demur.compute.cluster import map_jobs, on_cluster
 from demur.learning.datasets import load_dataset
 from demur.learning.examples import measure_examples
 from demur.learning.recipes import load_recipe
@@ -128,6 +130,19 @@ def test_two_runs_share_a_cache(tmp_path):
     assert [run.wait() for run in runs] == [0, 0]
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
     assert len(measure_examples(load_dataset(study), load_recipe("default"))) == 32
+
+
+def test_a_cluster_starts_jobs_in_the_order_given():
+    from distributed import LocalCluster
+
+    def started(_):
+        time.sleep(0.02)
+        return time.monotonic()
+
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, **settings) as local, on_cluster(local.scheduler_address):
+        times = list(map_jobs(started, range(20)))
+    assert times == sorted(times)
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(tmp_path, cli, sample_result):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import Any, TypeVar
 
 from demur.compute.hardware import limit_cores
@@ -70,9 +71,13 @@ def map_jobs(
     # A task of its own, so that a model within it is sent once and not with every job.
     shared = client.submit(_unwrap, _Wrapped(work), pure=False)
     ahead = RUN_AHEAD * max(FEWEST_SLOTS, cluster_cores() or 0)
-    futures = submit_in_order(
-        lambda job: client.submit(_run, shared, _Wrapped(job), pure=False), jobs, ahead
-    )
+    # Dask shuffles tasks that arrive together, and a large job left until last keeps all waiting.
+    priorities = count(0, -1)
+
+    def submit(job: Item) -> Any:
+        return client.submit(_run, shared, _Wrapped(job), pure=False, priority=next(priorities))
+
+    futures = submit_in_order(submit, jobs, ahead)
     for job, future in zip(jobs, futures, strict=True):
         try:
             yield future.result()
