@@ -82,7 +82,7 @@ def nested(examples, _):
 
 def learning_curve(examples, _):
     """A lab with a new question: each BAH question in turn, with its own few labels."""
-    sizes, labels = (10, 25, 50), labels_of(examples)
+    sizes = (10, 25, 50)
     questions = np.array([example.features.question for example in examples])
     found = defaultdict(lambda: np.zeros((3, len(examples))))
     with tempfile.TemporaryDirectory() as folder:
