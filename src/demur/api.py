@@ -48,6 +48,7 @@ def analyze(
     transcript: PathName | None = None,
     speaker: str | None = None,
     question: str | int | None = None,
+    language: str | None = None,
     track: int | None = None,
     channel: int | None = None,
     model: PathName | Model = "default",
@@ -63,7 +64,7 @@ def analyze(
     sources: Any = [] if source is None else [source] if single else list(source)  # type: ignore[arg-type]
     if not single and not sources:
         return Results()
-    answers = gather(sources, text, transcript, speaker, question, track, channel)
+    answers = gather(sources, text, transcript, speaker, question, track, channel, language)
     with on_cluster(scheduler):
         analyses = analyze_answers(answers, load(model), Path(out) if out else None)
         results = Results(progress(analyses, "Analysing", len(answers)))
@@ -79,6 +80,7 @@ def gather(
     question: str | int | None = None,
     track: int | None = None,
     channel: int | None = None,
+    language: str | None = None,
 ) -> list[Answer]:
     """The answers to analyse. Options fill in whatever a manifest leaves open."""
     answers = list_answers([s if isinstance(s, Answer) else Path(s) for s in sources])
@@ -103,6 +105,7 @@ def gather(
             question=answer.question or (None if question is None else str(question)),
             audio_track=answer.audio_track or track,
             audio_channel=answer.audio_channel or channel,
+            language=answer.language or language,
         )
         for answer in answers
     ]

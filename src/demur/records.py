@@ -13,17 +13,20 @@ if TYPE_CHECKING:
 Channel = Literal["language", "voice", "face"]
 Status = Literal["ok", "abstained", "error"]
 Cause = Literal["unreadable", "limit", "crash", "unexpected"]
+Verdict = Literal["likely", "unclear", "unlikely"]
 Span = tuple[float, float]
 Table = Literal["answers", "moments", "cues", "words", "parts"]
 
+# A probability this near the threshold is put in words as "unclear".
+UNCLEAR_MARGIN = 0.1
 SPLITS = ("train", "val", "test")
 TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
     "answers": (
         *("id", "participant", "question", "status", "reason", "probability", "label"),
         *("threshold", "used", "duration", "language", "face_coverage", "transcript"),
-        *("rationale", "warnings", "model"),
+        *("rationale", "warnings", "model", "verdict", "share", "without_question"),
     ),
-    "moments": ("id", "start", "end", "probability", "text"),
+    "moments": ("id", "start", "end", "probability", "text", "start_char", "end_char"),
     "cues": ("id", "start", "end", "channel", "kind", "text"),
     "words": ("id", "start", "end", "text"),
     "parts": (
@@ -69,6 +72,8 @@ class Answer:
     manifest: Path | None = None
     # Why this input could not be listed properly; it becomes an error row.
     problem: str | None = None
+    # As the user states it; it is then not detected.
+    language: str | None = None
 
     @property
     def needs_transcribing(self) -> bool:
@@ -102,7 +107,10 @@ class Cue:
 
 @dataclass(frozen=True, slots=True)
 class Moment:
-    """A passage that the model holds responsible for its verdict."""
+    """A passage in which the model finds A/H.
+
+    `start_char` and `end_char` slice the text that was given or, failing that, the transcript.
+    """
 
     start: float | None
     end: float | None
@@ -110,6 +118,8 @@ class Moment:
     text: str
     first_word: int | None = None
     last_word: int | None = None
+    start_char: int | None = None
+    end_char: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,18 +189,27 @@ class Analysis:
     face_coverage: float | None = None
     # A language model's reasons, where one gave a second opinion.
     rationale: str | None = None
-    # The answers within a long input. `probability` is then the mean of theirs.
+    # The answers within a long input.
     parts: tuple[Part, ...] = ()
     # What kind of error it is, for programs.
     cause: Cause | None = None
     # Made without something that may be there next time: the face models, or a reasoner's reply.
     incomplete: bool = False
+    # The part of the speaker's words that lie in moments.
+    share: float | None = None
+    # Where the question's base rate was used: the probability from the answer alone.
+    without_question: float | None = None
     # For drawing. They are long, so `to_dict` leaves them out.
     contours: Contours | None = field(default=None, repr=False)
 
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict_of(self.probability, self.threshold)
+
     def to_dict(self) -> dict[str, Any]:
         """The object that `demur analyze --json` prints."""
-        return {name: _plain(getattr(self, name)) for name in self.__slots__ if name != "contours"}
+        names = (name for name in (*self.__slots__, "verdict") if name != "contours")
+        return {name: _plain(getattr(self, name)) for name in names}
 
     def to_stored(self) -> dict[str, Any]:
         """With the contours, for a page to be drawn from later."""
@@ -236,6 +255,14 @@ class Analysis:
         return notebook_html(self)
 
 
+def verdict_of(probability: float | None, threshold: float | None) -> Verdict | None:
+    if probability is None or threshold is None:
+        return None
+    if abs(probability - threshold) < UNCLEAR_MARGIN:
+        return "unclear"
+    return "likely" if probability > threshold else "unlikely"
+
+
 _ITEM_TYPES: dict[str, type] = {
     "words": Word,
     "moments": Moment,
@@ -269,5 +296,6 @@ def _frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:
 
     columns = list(TABLE_COLUMNS[table])
     frame = pd.DataFrame([row for one in analyses for row in one.rows(table)], columns=columns)
-    types = dict.fromkeys(("probability", "threshold", "duration", "start", "end"), "float64")
+    numbers = ("probability", "threshold", "duration", "start", "end", "share", "without_question")
+    types = dict.fromkeys(numbers, "float64")
     return frame.astype({k: v for k, v in (types | {"label": "Int64"}).items() if k in columns})

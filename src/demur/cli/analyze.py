@@ -28,7 +28,10 @@ def analyze(
         Option(metavar="NAME", help="The participant, in a transcript of several people."),
     ] = None,
     question: Annotated[
-        str | None, Option(metavar="Q", help="A BAH question's number, or the prompt's wording.")
+        str | None, Option(metavar="Q", help="Your name or wording for it, or bah:1 to bah:7.")
+    ] = None,
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="The answers' language, such as en; else detected.")
     ] = None,
     track: Annotated[int | None, Option(min=1, metavar="N", help="The audio track to use.")] = None,
     channel: Annotated[
@@ -57,7 +60,7 @@ def analyze(
     from demur.progress import progress
 
     sources: list[api.Source] = [*(inputs or []), *[api.SAMPLE] * sample]
-    answers = api.gather(sources, text, transcript, speaker, question, track, channel)
+    answers = api.gather(sources, text, transcript, speaker, question, track, channel, language)
     analyses = analyze_answers(answers, api.load(model, **parse_settings(settings)), out)
     console = Console()
     statuses: Counter[str] = Counter()

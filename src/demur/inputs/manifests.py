@@ -11,6 +11,7 @@ CONTENT_COLUMNS = ("media", "transcript", "text")
 COLUMNS = (
     *CONTENT_COLUMNS,
     *("id", "participant", "question", "label", "split", "speaker", "track", "channel", "segments"),
+    "language",
 )
 # How R, pandas and Excel write an empty cell.
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
@@ -57,6 +58,7 @@ def _answer(name: str, row: Row, folder: Path) -> Answer:
         text=text,
         speaker=row.get("speaker"),
         question=row.get("question"),
+        language=row.get("language"),
         participant=row.get("participant"),
         label=LABELS[row["label"].casefold()] if "label" in row else None,
         split=split_name(row["split"]) if "split" in row else None,

@@ -30,7 +30,10 @@ class Submission(BaseModel):
     text: str | None = Field(None, description="The words of the answer.")
     transcript: UploadFile | None = Field(None, description="The recording's transcript file.")
     question: str | None = Field(
-        None, max_length=2000, description="A BAH question's number, or the prompt's wording."
+        None, max_length=2000, description="Your name or wording for it, or bah:1 to bah:7."
+    )
+    language: str | None = Field(
+        None, max_length=50, description="The answer's language, such as en; else detected."
     )
     participant: str | None = Field(None, max_length=200, description="Who is answering.")
     speaker: str | None = Field(
@@ -77,6 +80,7 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         text=form.text,
         speaker=form.speaker,
         question=form.question,
+        language=form.language,
         participant=form.participant,
         audio_track=form.track,
         audio_channel=form.channel,
