@@ -18,12 +18,15 @@ from demur.signals import lexicon
 _TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc`", "'"))
 _FILLER = re.compile(lexicon.FILLER)
+_BACKCHANNEL = re.compile(lexicon.BACKCHANNEL)
 _SENTENCE_END = re.compile(r"[.!?\u2026][\"'\u201d\u2019)]*$")
 _PATTERNS = {
     name: re.compile(rf"(?<![\w'])(?:{'|'.join(phrases)})(?![\w'])")
     for name, phrases in (lexicon.HEDGES | lexicon.MARKERS).items()
 }
+_ABBREVIATION = re.compile(r"(?:dr|mrs?|ms|prof|st|vs|e\.g|i\.e)\.", re.IGNORECASE)
 LONGEST_REPEAT = 4
+LONGEST_SENTENCE = 60
 PASSAGE_WORDS = (4, 35)
 PASSAGE_BREAK_SECONDS = 1.5
 
@@ -40,6 +43,11 @@ def is_filler(text: str) -> bool:
     tokens = plain(text)
     # "uh-huh" and "mm-hmm" mean yes, and the ER is a place.
     return len(tokens) == 1 and bool(_FILLER.fullmatch(tokens[0])) and "ER" not in text
+
+
+def is_backchannel(text: str) -> bool:
+    """ "Mm-hmm" and its kin, which only show that someone is listening."""
+    return bool(_BACKCHANNEL.fullmatch("".join(plain(text))))
 
 
 class Wording:
@@ -115,6 +123,17 @@ class Wording:
     def passage_words(self) -> list[tuple[int, int]]:
         """The first word and the stop of each passage. Fillers join the one they lead into."""
         return list(pairwise([0, *(self.word_range(run)[1] + 1 for run in self.passages)]))
+
+    @cached_property
+    def said(self) -> list[int]:
+        """The tokens that say something, which is all but those of backchannels."""
+        words, owners = self.words, self.word_of_token
+        listening = {
+            owner
+            for token, owner in zip(self.tokens, owners, strict=True)
+            if token[0] in "mhu" and is_backchannel(words[owner].text)
+        }
+        return [token for token, owner in enumerate(owners) if owner not in listening]
 
     def _breaks_before(self, token: int) -> bool:
         before, after = (self.words[self.word_of_token[index]] for index in (token - 1, token))
