@@ -9,11 +9,19 @@ from pathlib import Path
 
 import httpx
 import pytest
+import transformers
 
 import demur
-from demur.models.reasoner.prompt import Verdict, is_grounded
+from demur.learning.examples import measure_examples
+from demur.models.pipeline import predict
+from demur.models.prism.descriptors import LANGUAGE_NAMES, VOICE_NAMES
+from demur.models.reasoner.fusion import reasoner_url
+from demur.models.reasoner.local import LocalReasoner, load_reasoner
+from demur.models.reasoner.prompt import NoReplyError, Verdict, is_grounded, parse_reply
+from demur.models.reasoner.served import ask_server
 from demur.signals.weights import fetch
-from planted import TORN, text_study, write_rows
+from planted import TORN, planted_study, text_study, write_rows
+from tiny_encoders import SIZE
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -22,20 +30,28 @@ def verdict(ah=1, rationale="They keep putting it off."):
     return json.dumps({"ah": ah, "confidence": 0.9, "rationale": rationale})
 
 
+def completion(content, finish_reason="stop"):
+    return {"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]}
+
+
+def record_in(request):
+    return json.loads(request["messages"][1]["content"])
+
+
 @pytest.fixture
 def scripted(monkeypatch):
-    """A server whose `answer(request)` gives a reply's text, or a status code."""
+    """A server whose `answer(request)` gives a reply's text, or a status and a body."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.requests.append(request | {"key": self.headers["Authorization"]})
+            server.requests.append(request | {"headers": dict(self.headers)})
             reply = server.answer(request)
-            self.send_response(reply if isinstance(reply, int) else 200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("retry-after-ms", "1")
+            status, body = reply if isinstance(reply, tuple) else (200, completion(reply))
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
             self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
+            self.wfile.write(json.dumps(body).encode())
 
         def log_message(self, *_):
             pass
@@ -44,7 +60,6 @@ def scripted(monkeypatch):
         server.requests, server.handle_error = [], lambda *_: None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("DEMUR_REASONER_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", "meant-for-someone-else")
         yield server
         server.shutdown()
 
@@ -54,6 +69,10 @@ def scripted(monkeypatch):
     [
         ("At 1.5-2.0 s they say \"I'm not sure\", with a 'pause'.", True),
         ("They don't commit and it's \u201cmaybe ... sure\u201d at 0:02.", True),
+        ("There is a pause of 4 seconds, and a 3 s silence, at 1.5 s.", True),
+        ("They stop for about 3-4 seconds, then give 5 seconds of filler.", True),
+        ('The "voice" shows "hedging", and "top_windows" agree.', True),
+        ("There is a pause of 2 seconds at 9 s.", False),
         ('They say "I hate it".', False),
         ("There is a pause at 9 seconds.", False),
         ("From 0.2 to 2 s they waver.", False),
@@ -75,9 +94,44 @@ def test_the_transcript_is_data(scripted):
     assert "<|" not in user
     assert json.loads(user)["transcript"] == result.transcript
     assert request["response_format"]["type"] == "json_schema"
-    assert "someone-else" not in request["key"]
     assert "not counted" in result.rationale
     assert result.probability == demur.analyze(text=text).probability
+
+
+@pytest.mark.parametrize("key", ["", "demurs-own"])
+def test_only_demurs_own_key_is_sent(key, scripted, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer private\nX-Team: private")
+    monkeypatch.setenv("DEMUR_REASONER_KEY", f"{key}\n")
+    scripted.answer = lambda request: verdict()
+    ask()
+    (request,) = scripted.requests
+    assert "private" not in str(request)
+    assert request["headers"].get("Authorization") == (f"Bearer {key}" if key else None)
+
+
+def ask():
+    return ask_server(reasoner_url(), "any", [], 5)
+
+
+@pytest.mark.parametrize("status", [307, 401, 404])
+def test_wrong_settings_stop_with_the_servers_words_but_not_the_key(status, scripted, monkeypatch):
+    monkeypatch.setenv("DEMUR_REASONER_KEY", "sk-123")
+    scripted.answer = lambda request: (status, {"error": "sk-123 has expired"})
+    with pytest.raises(demur.DemurError, match=rf"{status}: .*\*\*\* has expired"):
+        ask()
+    assert len(scripted.requests) == 1
+
+
+def test_a_reasoning_model_is_asked_in_the_way_that_it_accepts(scripted):
+    def answer(request):
+        for name in {"max_tokens", "temperature"} & set(request):
+            return 400, {"error": {"message": f"Unsupported parameter: '{name}'"}}
+        return f'<think>Is it {{"ah": 0}}? No.</think>{verdict()}'
+
+    scripted.answer = answer
+    assert parse_reply(ask()).ah == 1
 
 
 @pytest.mark.parametrize(
@@ -85,9 +139,10 @@ def test_the_transcript_is_data(scripted):
     [
         (lambda _: "Yes, definitely!", "malformed", 1),
         (lambda _: verdict(ah=7), "malformed", 1),
-        (lambda _: verdict(rationale='They said "never again".'), "not in the evidence", 1),
-        (lambda _: 503, "did not reply", 3),
-        (lambda _: time.sleep(1) or verdict(), "did not reply", 3),
+        (lambda _: (200, completion(None, "length")), "cut off", 1),
+        (lambda _: (400, {"error": "the prompt is too long"}), "the prompt is too long", 1),
+        (lambda _: (503, {"error": "still loading"}), "still loading", 3),
+        (lambda _: time.sleep(1) or verdict(), "timed out", 3),
     ],
 )
 def test_a_bad_reply_leaves_the_networks_score(answer, warning, tries, scripted):
@@ -108,7 +163,9 @@ def test_a_helpful_reasoner_is_fused_counted_and_cached(scripted, tmp_path, monk
     study = write_rows(tmp_path / "s.csv", rows)
 
     def answer(request):
-        number = int(json.loads(request["messages"][1]["content"])["transcript"].split()[3])
+        number = int(record_in(request)["transcript"].split()[3])
+        if number == 33:
+            return verdict(1, 'They said "never again".')
         return "no idea" if number == 34 else verdict(number % 2)
 
     scripted.answer = answer
@@ -117,18 +174,21 @@ def test_a_helpful_reasoner_is_fused_counted_and_cached(scripted, tmp_path, monk
     assert weight > 0
     assert "127.0.0.1" not in (tmp_path / "m/config.json").read_text()
     report = demur.evaluate(study, tmp_path / "m")
-    assert report.reasoner_replies == {"used": 11, "missing": 0, "malformed": 1, "ungrounded": 0}
+    assert report.reasoner_replies == {"used": 10, "missing": 0, "malformed": 1, "ungrounded": 1}
     asked = len(scripted.requests)
     assert demur.evaluate(study, tmp_path / "m").macro_f1 == report.macro_f1
-    assert len(scripted.requests) == asked
+    assert [record_in(r)["transcript"] for r in scripted.requests[asked:]] == [rows[34]["text"]]
 
-    fused, alone = (
-        demur.analyze(text=rows[-1]["text"], model=m)
-        for m in (model, demur.load(model, reasoner=None))
-    )
-    assert fused.probability == pytest.approx(
-        (1 - weight) * alone.probability + weight * 0.9, abs=1e-3
-    )
+    for row, rationale in ((rows[35], "They keep putting it off. (A/H)"), (rows[33], None)):
+        fused, alone = (
+            demur.analyze(text=row["text"], model=m)
+            for m in (model, demur.load(model, reasoner=None))
+        )
+        assert fused.probability == pytest.approx(
+            (1 - weight) * alone.probability + weight * 0.9, abs=1e-3
+        )
+        assert fused.rationale == rationale
+    assert "not in the evidence" in fused.warnings[0]
     status, out, _ = cli(
         "ablate", study, "--set", "reasoner=oracle", "--vary", "reasoner_taxonomy=false", "--json"
     )
@@ -158,14 +218,55 @@ def test_an_unhelpful_reasoner_is_not_adopted_with_a_network(scripted, tiny, tmp
         **keys,
     )
     assert model.config.fusion.weight == 0
-    evidence = json.loads(scripted.requests[0]["messages"][1]["content"])
+    evidence = record_in(scripted.requests[0])
     assert evidence["top_windows"][0]["dominant_channel"] == "language"
     assert evidence["prototype"] in range(8)
 
 
-def test_a_small_model_in_process_always_fills_in_the_form():
-    result = demur.analyze(text=TORN, model=demur.load(reasoner=SMALL_MODEL))
-    assert result.rationale or "not in the evidence" in result.warnings[0]
+def test_the_record_has_the_named_context_and_nothing_of_a_hidden_channel(scripted, tiny, tmp_path):
+    scripted.answer = lambda request: verdict()
+    keys = {"text_encoder": tiny["mpnet"], "speech_encoder": None, "vision_encoder": None}
+    keys |= {"metadata": "gender", "seeds": 1, "max_epochs": 1, "width": 8}
+    study = planted_study(tmp_path, "language", people=5)
+    model = demur.train(study, "prism-ah", out=tmp_path / "m", **keys)
+    answer = demur.Answer("a", demur.SAMPLE, metadata={"gender": "f", "name": "Ana"})
+    (example,) = measure_examples([answer], demur.load(model, reasoner="any").config.recipe)
+
+    def sent(mask):
+        predict(demur.load(model, reasoner="any", mask=mask), [example.features])
+        record = record_in(scripted.requests[-1])
+        return record, {term for one in record["top_windows"] for term in (*one, *one["cues"])}
+
+    of_voice, of_language = {*VOICE_NAMES, "pause"}, {*LANGUAGE_NAMES, "words", "filler", "hedge"}
+    record, terms = sent("voice")
+    assert record["participant"] == {"gender": "f"}
+    assert "most days" in record["transcript"]
+    assert "words" in terms and not terms & of_voice
+    record, terms = sent("language")
+    assert "transcript" not in record
+    assert "energy" in terms and not terms & of_language
+
+
+def test_a_small_model_in_process_fills_in_the_form_with_the_prompt_in_mind():
+    messages = [{"role": "user", "content": "Is a cat an animal? Reply in JSON."}]
+    assert "cat" in parse_reply(load_reasoner(SMALL_MODEL).ask(messages)).rationale.lower()
+
+
+@pytest.mark.parametrize("family", ["Gemma3", "Qwen3_5"])
+def test_a_model_with_a_nested_config_runs_in_process(family, tiny, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny["mpnet"])
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }}{% endfor %}"
+    tokenizer.save_pretrained(tmp_path)
+    text = SIZE | {"vocab_size": len(tokenizer), "max_position_embeddings": 256, "head_dim": 16}
+    text |= {"num_key_value_heads": 2, "num_hidden_layers": 4}
+    text |= {"linear_num_key_heads": 1, "linear_num_value_heads": 1}
+    vision = SIZE | {"image_size": 32, "depth": 1, "num_heads": 2, "out_hidden_size": 32}
+    config = getattr(transformers, f"{family}Config")(text_config=text, vision_config=vision)
+    getattr(transformers, f"{family}ForConditionalGeneration")(config).save_pretrained(tmp_path)
+    reasoner = LocalReasoner(str(tmp_path))
+    assert parse_reply(reasoner.ask([{"role": "user", "content": TORN}])).confidence >= 0.5
+    with pytest.raises(NoReplyError, match="256 tokens"):
+        reasoner.ask([{"role": "user", "content": TORN * 10}])
 
 
 def test_a_small_model_behind_a_real_server(monkeypatch):
@@ -182,16 +283,17 @@ def test_a_small_model_behind_a_real_server(monkeypatch):
             with httpx.Client(transport=httpx.HTTPTransport(retries=8), trust_env=False) as client:
                 client.get(f"http://127.0.0.1:{port}/health")
             monkeypatch.setenv("DEMUR_REASONER_URL", f"http://127.0.0.1:{port}/v1")
-            result = demur.analyze(text=TORN, model=demur.load(reasoner=folder))
+            # This server does not enforce the schema, and the model can only be trusted to copy.
+            messages = [{"role": "user", "content": f"Repeat this JSON exactly: {verdict()}"}]
+            reply = ask_server(reasoner_url(), folder, messages, 120)
         finally:
             server.kill()
-    assert result.status == "ok"
-    assert result.rationale or "did not reply" not in result.warnings[0]
+    assert parse_reply(reply) == parse_reply(verdict())
 
 
 def test_a_result_without_its_reply_is_redone_and_parts_keep_their_reasons(scripted, tmp_path):
     text, model = "I want to stop but I keep putting it off. " * 40, demur.load(reasoner="any")
-    scripted.answer = lambda request: 500
+    scripted.answer = lambda request: (400, {})
     assert demur.analyze(text=text, model=model, out=tmp_path).incomplete
     scripted.answer = lambda request: verdict()
     result = demur.analyze(text=text, model=model, out=tmp_path)

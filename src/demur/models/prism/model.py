@@ -102,7 +102,11 @@ class PrismModel(NeuralModel):
         arrays, outputs = features.arrays, prediction.outputs
         names = (*VOICE_NAMES, *LANGUAGE_NAMES, "conflict", "surprise")
         evidence = [outputs[name][window] if name in outputs else np.nan for name in names[-2:]]
-        values = np.r_[arrays["prosody"][window], arrays["disfluency"][window], evidence]
+        values = np.r_[
+            self.only_if_used("voice", arrays["prosody"][window]),
+            self.only_if_used("language", arrays["disfluency"][window]),
+            evidence,
+        ]
         facts: dict[str, object] = {
             name: round(float(value), 2)
             for name, value in zip(names, values, strict=True)

@@ -16,12 +16,15 @@ Evidence = dict[str, Any]
 
 def measure_context(signals: Signals) -> cache.Arrays:
     """The words and cues, which a network's arrays do not keep."""
-    cues = [(cue.kind, cue.start, cue.end, cue.first_word) for cue in signals.cues]
+    cues = [(cue.channel, cue.kind, cue.start, cue.end, cue.first_word) for cue in signals.cues]
     return cache.pack({"words": [word.text for word in signals.words], "cues": cues})
 
 
 def summarise(model: Model, features: Features, prediction: Prediction) -> Evidence:
-    context, arrays = cache.unpack(features.arrays), features.arrays
+    """Nothing in it comes from a channel that the recipe leaves out or masks."""
+    context, arrays, recipe = cache.unpack(features.arrays), features.arrays, model.config.recipe
+    shown = set(recipe.channels) - set(recipe.mask)
+    cues = [cue for channel, *cue in context["cues"] if channel in shown]
     chosen: list[int] = []
     for index in np.argsort(-prediction.stretches, kind="stable").tolist():
         # Neighbouring windows say the same thing.
@@ -36,21 +39,26 @@ def summarise(model: Model, features: Features, prediction: Prediction) -> Evide
         )
         kinds = {
             kind
-            for kind, begins, ends, word in context["cues"]
+            for kind, begins, ends, word in cues
             if (word in range(first, stop) if begins is None else begins < end and ends > start)
         }
         return ({} if np.isnan(start) else {"start": round(start, 1), "end": round(end, 1)}) | {
             "probability": round(float(prediction.stretches[index]), 2),
-            "words": " ".join(context["words"][first:stop]),
+            **({"words": " ".join(context["words"][first:stop])} if "language" in shown else {}),
             "cues": sorted(kinds),
             **model.explain(features, prediction, index),
         }
 
     top = [stretch(index) for index in chosen]
+    # Only the columns that the recipe names: a manifest's others may be private.
+    participant = {
+        key: features.metadata[key] for key in recipe.metadata if key in features.metadata
+    }
     return {
+        **({"participant": participant} if participant else {}),
         "probability": round(prediction.probability, 2),
         "windows": len(prediction.stretches),
         **({"prototype": top[0]["prototype"]} if top and "prototype" in top[0] else {}),
         "top_windows": top,
-        "transcript": " ".join(context["words"]),
+        **({"transcript": " ".join(context["words"])} if "language" in shown else {}),
     }

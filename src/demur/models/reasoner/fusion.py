@@ -1,5 +1,6 @@
 """Ask the reasoner about each answer, and blend its opinion with the network's (equation 4)."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,22 +9,26 @@ from demur.compute.threads import map_in_order
 from demur.errors import ModelError
 from demur.models.base import Features, Model, Outcome, Prediction
 from demur.models.reasoner.evidence import summarise
-from demur.models.reasoner.prompt import Messages, Verdict, build_messages, is_grounded, parse_reply
+from demur.models.reasoner.prompt import (
+    Messages,
+    NoReplyError,
+    Verdict,
+    build_messages,
+    is_grounded,
+    parse_reply,
+)
 from demur.models.store import needs_extra
 from demur.progress import progress
 from demur.signals import cache
 
-_PROBLEMS = {
-    "missing": "did not reply",
-    "malformed": "gave a malformed reply",
-    "ungrounded": "cited a time or words that are not in the evidence",
-}
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Opinion:
     outcome: Outcome
     verdict: Verdict | None = None
+    problem: str | None = None  # why there is no verdict
 
 
 def reasoner_url() -> str | None:
@@ -42,7 +47,7 @@ def consult(
             "--reasoner-url, or do without with --set reasoner=none"
         )
 
-    def ask(messages: Messages) -> str | None:
+    def ask(messages: Messages) -> str:
         with needs_extra("the reasoner"):
             if url:
                 from demur.models.reasoner.served import ask_server
@@ -56,31 +61,43 @@ def consult(
         evidence = summarise(model, *pair)
         messages = build_messages(evidence, recipe)
         entry = cache.entry_path(cache.digest("reply", url, name, messages))
-        if pair[0].from_data_set and (held := cache.read_entry(entry)):
-            reply = cache.unpack(held)
-        elif (reply := ask(messages)) is None:
-            return Opinion("missing")
-        elif pair[0].from_data_set:
-            cache.write_entry(entry, cache.pack(reply))
-        verdict = parse_reply(reply)
+        held = cache.read_entry(entry) if pair[0].from_data_set else None
+        verdict = parse_reply(cache.unpack(held)) if held else None
         if verdict is None:
-            return Opinion("malformed")
-        return Opinion("used", verdict) if is_grounded(verdict, evidence) else Opinion("ungrounded")
+            try:
+                verdict = parse_reply(ask(messages))
+            except NoReplyError as error:
+                return Opinion("missing", problem=f"did not reply ({error})")
+            if verdict is None:
+                return Opinion("malformed", problem="gave a malformed reply")
+            if pair[0].from_data_set:
+                cache.write_entry(entry, cache.pack(verdict.model_dump_json()))
+        return Opinion("used" if is_grounded(verdict, evidence) else "ungrounded", verdict)
 
     workers = min(len(batch), recipe.reasoner_concurrency) if url else 1
-    opinions = map_in_order(opinion, zip(batch, predictions, strict=True), workers)
-    return list(progress(opinions, "Reasoner", len(batch)))
+    asked = map_in_order(opinion, zip(batch, predictions, strict=True), workers)
+    opinions = list(progress(asked, "Reasoner", len(batch)))
+    problems = [one.problem for one in opinions if one.problem]
+    if problems and batch[0].from_data_set:  # an analysis has the warning in its result
+        log.warning("No verdict on %d answer(s). The reasoner %s.", len(problems), problems[0])
+    return opinions
 
 
 def fuse(prediction: Prediction, opinion: Opinion, weight: float) -> Prediction:
-    if opinion.verdict is None:
-        note = f"the reasoner {_PROBLEMS[opinion.outcome]}, so the network's score stands"
-        return replace(prediction, reasoner=opinion.outcome, warnings=(*prediction.warnings, note))
-    verdict = opinion.verdict
+    prediction, verdict = replace(prediction, reasoner=opinion.outcome), opinion.verdict
+    if verdict is None:
+        return _warned(prediction, f"the reasoner {opinion.problem}, so the network's score stands")
+    fused = (1 - weight) * prediction.probability + weight * verdict.probability
     weighed = "" if weight else "; not counted in the probability"
-    return replace(
-        prediction,
-        probability=(1 - weight) * prediction.probability + weight * verdict.probability,
-        reasoner=opinion.outcome,
-        rationale=f"{verdict.rationale} ({'A/H' if verdict.ah else 'no A/H'}{weighed})",
-    )
+    said = f"({'A/H' if verdict.ah else 'no A/H'}{weighed})"
+    if opinion.outcome == "ungrounded":
+        return _warned(
+            replace(prediction, probability=fused),
+            f"the reasoner's verdict {said} is given without its rationale, which cited a time or "
+            "words that are not in the evidence",
+        )
+    return replace(prediction, probability=fused, rationale=f"{verdict.rationale} {said}")
+
+
+def _warned(prediction: Prediction, note: str) -> Prediction:
+    return replace(prediction, warnings=(*prediction.warnings, note))

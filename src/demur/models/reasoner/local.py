@@ -1,15 +1,17 @@
 """A reasoner run in this process by transformers."""
 
 import json
+import math
 from threading import Lock
 
+import jinja2
 import torch
 import transformers
 
 from demur.compute.hardware import threads_for
 from demur.compute.threads import load_once
 from demur.errors import ModelError
-from demur.models.reasoner.prompt import Messages
+from demur.models.reasoner.prompt import Messages, NoReplyError
 from demur.signals.encoders import load_network, load_pretrained
 
 RATIONALE_TOKENS = 60
@@ -25,21 +27,32 @@ class LocalReasoner:
         self._tokenizer = load_pretrained(transformers.AutoTokenizer, name, "reasoner")
         if not self._tokenizer.chat_template:
             raise ModelError(f'the reasoner "{name}" is not an instruction-tuned chat model')
-        self._busy = Lock()
+        # A model that also sees, such as Gemma 3, nests its language model's settings.
+        self._config = self._network.config.get_text_config(decoder=True)
+        self._name, self._busy = name, Lock()
 
     def _ids(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False)  # type: ignore[no-any-return]
 
-    def ask(self, messages: Messages) -> str | None:
+    def _prompt(self, messages: Messages) -> list[int]:
+        try:
+            # The form leaves no room for the thoughts that some templates open by default.
+            prompt = self._tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        except jinja2.TemplateError as error:
+            raise ModelError(f'the reasoner "{self._name}" cannot be used: {error}') from error
+        ids = self._ids(prompt)
+        room = getattr(self._config, "max_position_embeddings", math.inf)
+        if len(ids) + 2 * RATIONALE_TOKENS > room:
+            raise NoReplyError(f"the prompt is too long for its {room} tokens")
+        return ids
+
+    def ask(self, messages: Messages) -> str:
         with self._busy, torch.inference_mode():
             torch.set_num_threads(threads_for(1))
-            prompt = self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True
-            )
-            pending = self._ids(prompt)
-            if len(pending) + 2 * RATIONALE_TOKENS > self._network.config.max_position_embeddings:
-                return None
-            cache = transformers.DynamicCache(config=self._network.config)
+            pending = self._prompt(messages)
+            cache = transformers.DynamicCache(config=self._config)
 
             def next_logits(ids: list[int]) -> torch.Tensor:
                 inputs = torch.tensor([ids], device=self._network.device)

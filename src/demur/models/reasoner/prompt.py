@@ -47,9 +47,18 @@ _QUOTATION = re.compile(
     r"\"([^\"]+)\"|\u201c([^\u201d]+)\u201d|(?<!\w)['\u2018](.+?)['\u2019](?!\w)"
 )
 _NUMBER = r"(?:\d+:)?\d+(?:\.\d+)?"
-_TIME = re.compile(
-    rf"(?:({_NUMBER})\s*(?:-|\u2013|to|and)\s*)?({_NUMBER})\s*(?:s|secs?|seconds?)\b|(\d+:\d\d(?:\.\d+)?)"
+_SECONDS = rf"(?:({_NUMBER})\s*(?:-|\u2013|to|and)\s*)?({_NUMBER})\s*(?:s|secs?|seconds?)\b"
+_TIME = re.compile(rf"{_SECONDS}|(\d+:\d\d(?:\.\d+)?)")
+# How long something lasted, which is no time on the recording's clock.
+_DURATION = re.compile(
+    rf"\b(?:an?|of|for|last\w+)\s+(?:(?:about|around|roughly|nearly|almost|over)\s+)?{_SECONDS}"
+    rf"|{_SECONDS}\s+(?:long|of|pause|silence|gap|delay)",
+    re.IGNORECASE,
 )
+
+
+class NoReplyError(Exception):
+    """The reasoner gave no whole reply about one answer. The message says why."""
 
 
 class Verdict(BaseModel):
@@ -67,19 +76,25 @@ class Verdict(BaseModel):
 
 
 def build_messages(evidence: Evidence, recipe: Recipe) -> Messages:
-    parts = [TASK, TAXONOMY * recipe.reasoner_taxonomy, EVIDENCE * recipe.reasoner_evidence, FORMAT]
-    record = evidence if recipe.reasoner_evidence else {"transcript": evidence["transcript"]}
+    parts, record = [TASK], evidence
+    if recipe.reasoner_taxonomy:
+        parts.append(TAXONOMY)
+    if recipe.reasoner_evidence:
+        parts.append(EVIDENCE)
+    else:
+        record = {key: evidence[key] for key in ("participant", "transcript") if key in evidence}
     # Chat templates mark turns with <|...|> or [INST]; escaped, no transcript can open one.
     content = json.dumps(record, ensure_ascii=False).replace("<", "\\u003c")
     content = re.sub(r"\[(?=/?[A-Z_]+\])", r"\\u005b", content)
     return [
-        {"role": "system", "content": "\n\n".join(filter(None, parts))},
+        {"role": "system", "content": "\n\n".join([*parts, FORMAT])},
         {"role": "user", "content": content},
     ]
 
 
 def parse_reply(reply: str) -> Verdict | None:
-    """Servers without structured output may wrap the object in prose or a code fence."""
+    """Servers without structured output may wrap the object in thoughts, prose or a code fence."""
+    reply = reply.rpartition("</think>")[2]
     try:
         return Verdict.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
@@ -89,9 +104,9 @@ def parse_reply(reply: str) -> Verdict | None:
 def is_grounded(verdict: Verdict, evidence: Evidence) -> bool:
     """Whether every quotation and time in the rationale is in the evidence."""
     windows = evidence["top_windows"]
-    # Reasoners also put the record's own terms in quotation marks.
-    terms = [*evidence, *(term for window in windows for term in (*window, *window["cues"]))]
-    sources = [f" {' '.join(plain(text))} " for text in (evidence["transcript"], *terms)]
+    # Reasoners also put the prompt's and the record's own terms in quotation marks.
+    texts = (evidence.get("transcript", ""), TAXONOMY, json.dumps(evidence, ensure_ascii=False))
+    sources = [f" {' '.join(plain(text))} " for text in texts]
     for groups in _QUOTATION.findall(verdict.rationale):
         for piece in re.split(r"\.\.\.|\u2026", "".join(groups)):
             said = " ".join(plain(piece))
@@ -100,7 +115,7 @@ def is_grounded(verdict: Verdict, evidence: Evidence) -> bool:
     spans = [(window["start"], window["end"]) for window in windows if "start" in window]
     times = [
         seconds_of(time)
-        for groups in _TIME.findall(_QUOTATION.sub("", verdict.rationale))
+        for groups in _TIME.findall(_DURATION.sub("", _QUOTATION.sub("", verdict.rationale)))
         for time in filter(None, groups)
     ]
     return all(
