@@ -3,12 +3,16 @@
 import hashlib
 import math
 import os
+import socket
 import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
+import pip
 import pytest
 
 from demur.errors import InputError, ModelError
@@ -71,6 +75,26 @@ def test_a_failure_names_the_fix_and_is_remembered(index, pip_runs):
         with pytest.raises(ModelError, match="DEMUR_FACE_MODELS"):
             face_models()
     assert len(pip_runs) == 1
+
+
+def test_pips_own_settings_hold_and_the_cause_is_shown(index, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.delenv("PIP_NO_INDEX")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/simple")
+        monkeypatch.setenv("PIP_TIMEOUT", "0.2")
+        monkeypatch.setenv("PIP_RETRIES", "1")
+        with pytest.raises(ModelError, match=r"Retrying.*read timeout=0\.2"):
+            face_models()
+
+
+def test_the_download_needs_no_virtual_environment(index, monkeypatch):
+    publish(index)
+    monkeypatch.setattr(sys, "executable", sys._base_executable)
+    monkeypatch.setenv("PYTHONPATH", str(Path(pip.__file__).parents[1]))
+    monkeypatch.setenv("PIP_REQUIRE_VIRTUALENV", "true")
+    assert (face_models() / models.MESH).is_file()
 
 
 def test_a_named_folder_is_checked_and_nothing_is_downloaded(index, pip_runs, monkeypatch):
