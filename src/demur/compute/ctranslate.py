@@ -1,8 +1,11 @@
 """Where CTranslate2 runs, and in which number format."""
 
+import ctypes
 import logging
-import os
+import sys
 from collections.abc import Callable, Hashable
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar
@@ -10,7 +13,7 @@ from typing import Any, TypeVar
 import ctranslate2
 import numpy as np
 
-from demur.compute.hardware import threads_for
+from demur.compute.hardware import chosen_device, threads_for
 
 log = logging.getLogger(__name__)
 
@@ -19,10 +22,52 @@ Loaded = TypeVar("Loaded")
 # Fastest first. Whisper was trained in half precision, and the text encoder is nearer to
 # float32 in it than in int8.
 FORMATS = {"cuda": ("float16", "int8_float32", "float32"), "cpu": ("int8_float32", "float32")}
+# CTranslate2 opens the last by name, and that needs the first. PyTorch may bring another version.
+CUBLAS = (
+    ("cublasLt64_12.dll", "cublas64_12.dll")
+    if sys.platform == "win32"
+    else ("libcublasLt.so.12", "libcublas.so.12")
+)
 
 
 def has_gpu() -> bool:
-    return os.environ.get("DEMUR_DEVICE") != "cpu" and ctranslate2.get_cuda_device_count() > 0
+    return gpu_number() is not None
+
+
+def gpu_number() -> int | None:
+    """The CUDA device to run on, if there is one that works."""
+    return _usable_gpu(chosen_device())
+
+
+@cache
+def _usable_gpu(chosen: tuple[str, int] | None) -> int | None:
+    kind, number = chosen or ("cuda", 0)
+    if kind != "cuda":
+        return None
+    if number >= ctranslate2.get_cuda_device_count():
+        if chosen:
+            log.warning("There is no GPU cuda:%d; running on the CPU.", number)
+        return None
+    try:
+        _load_cublas()
+    except OSError:
+        log.warning(
+            "The GPU needs CUDA 12's cuBLAS; running on the CPU. Install Demur with its [cuda] "
+            "extra, or set DEMUR_DEVICE=cpu."
+        )
+        return None
+    return number
+
+
+def _load_cublas() -> None:
+    """From the [cuda] extra, whose folder the system does not search, or else the system's own."""
+    installed = {
+        file.name: str(file.locate())
+        for package in metadata.distributions(name="nvidia-cublas-cu12")
+        for file in package.files or ()
+    }
+    for name in CUBLAS:
+        ctypes.CDLL(installed.get(name, name), winmode=0)
 
 
 def number_format(device: str) -> str:
@@ -35,14 +80,16 @@ def load_model(
 ) -> Any:
     """On the GPU if `probe` runs there, and otherwise on the CPU."""
 
-    def load(device: str) -> Any:
+    def load(device: str, number: int = 0) -> Any:
         cores = {"inter_threads": workers, "intra_threads": threads}
-        return kind(str(folder), device, compute_type=number_format(device), **cores)
+        return kind(
+            str(folder), device, device_index=number, compute_type=number_format(device), **cores
+        )
 
-    if has_gpu():
+    if (number := gpu_number()) is not None:
         try:
-            model = load("cuda")
-            probe(model)  # a missing cuBLAS only shows at the first product
+            model = load("cuda", number)
+            probe(model)  # an old driver or a full memory only shows at the first product
         except (RuntimeError, ValueError) as error:
             log.warning("The GPU cannot be used (%s); running on the CPU.", error)
         else:

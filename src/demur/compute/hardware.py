@@ -1,16 +1,29 @@
 """How many cores there are, and how to share them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+from demur.errors import InputError
+
 MAX_WORKERS = 4  # each holds its own models
 MAX_THREADS = 8  # models this small get no faster beyond it
 
 _core_limit: int | None = None
+
+
+def chosen_device() -> tuple[str, int] | None:
+    """The kind and number of the device that DEMUR_DEVICE names, if it names one."""
+    chosen = os.environ.get("DEMUR_DEVICE", "").strip().casefold()
+    if not chosen:
+        return None
+    if not (parts := re.fullmatch(r"(cpu|cuda|mps|xpu)(?::(\d+))?", chosen)):
+        raise InputError(f"DEMUR_DEVICE={chosen} is not a device; use cpu, cuda, cuda:1 or mps")
+    return parts[1], int(parts[2] or 0)
 
 
 def cores() -> int:

@@ -1,22 +1,22 @@
 """Where PyTorch runs, and in which number format."""
 
-import os
 from functools import cache
 
 import torch
 
-from demur.errors import InputError
+from demur.compute.hardware import chosen_device
+from demur.errors import ModelError
 
 
 def device() -> torch.device:
-    if chosen := os.environ.get("DEMUR_DEVICE"):
-        try:
-            return torch.device(chosen)
-        except RuntimeError as error:
-            raise InputError(
-                f"DEMUR_DEVICE={chosen} is not a device; use cpu, cuda or mps"
-            ) from error
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if (chosen := chosen_device()) is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    kind, number = chosen
+    if kind == "cpu":
+        return torch.device(kind)
+    if number >= torch.get_device_module(kind).device_count():
+        raise ModelError(f"DEMUR_DEVICE names {kind}:{number}, which PyTorch does not find")
+    return torch.device(kind, number)
 
 
 @cache
