@@ -23,9 +23,9 @@ wheel-check: .venv/installed
 	env/bin/pip install --quiet --no-compile demur-*.whl; \
 	DEMUR_CACHE="$$work/cache" env/bin/demur analyze --sample | grep 'A/H likely'
 
-# make model BAH=path/to/the/release
+# make model DATA=path/to/the/sources
 model: .venv/installed
-	$(BIN)/python tools/build_default_model.py "$(BAH)"
+	$(BIN)/python tools/build_default_model.py "$(DATA)"
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from demur.records import Answer
 from demur.signals.measure import Signals
+from demur.signals.reading import STRETCH_WORDS, stretches
+from demur.signals.sentences import sentences
 from demur.signals.weights import fetch
 from demur.signals.word_vectors import load_word_encoder
 
@@ -49,6 +51,14 @@ def test_cues(text, kind, found):
         ("我不知道,也许吧", "zh"),
         ("Pizza, pasta, cappuccino every day.", "en"),
         ("Absolutely never.", "en"),
+        ("No concerns", "en"),
+        ("Torn", "en"),
+        ("no", "en"),
+        ("dunno, realy", "en"),
+        ("50/50", "en"),
+        ("Tal vez", "es"),
+        ("keine Ahnung", "de"),
+        ("Oui", "fr"),
     ],
 )
 def test_language_of_text(text, language):
@@ -74,15 +84,45 @@ def test_converted_encoder_agrees_with_transformers():
         output = transformers.AutoModel.from_pretrained(folder)(**inputs, output_hidden_states=True)
     expected, ours = (
         output.hidden_states[9][0, 1:-1].numpy(),
-        load_word_encoder(name, 9, True, 1)(words),
+        load_word_encoder(name, 9, True, None, 1)(words),
     )
     expected, ours = expected - expected.mean(axis=0), ours - ours.mean(axis=0)
     assert np.corrcoef(expected.ravel(), ours.ravel())[0, 1] > 0.97
 
 
 def test_no_word_is_cut_off_at_the_encoders_limit():
-    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, 1)(
+    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, None, 1)(
         ["antidisestablishment"] * 400
     )
     assert len(vectors) == 400
     assert np.abs(vectors).sum(axis=1).min() > 0
+
+
+@pytest.mark.parametrize("stated", ["en", "EN", "en-GB", "en_us", "eng", "English", "english (UK)"])
+def test_a_stated_language_is_not_detected(stated):
+    assert Signals(Answer("a", text="Tal vez", language=stated), "unused").language == "en"
+
+
+def test_sentences():
+    text = "Mm-hmm. Um, Dr. Ola said so. No. Well... maybe I will... Then we left. Uh-huh."
+    wording = signals(text).wording
+    found = [" ".join(w.text for w in wording.words[a:b]) for a, b in sentences(wording, set())]
+    assert found == ["Um, Dr. Ola said so.", "No.", "Well... maybe I will...", "Then we left."]
+
+
+@given(st.lists(st.sampled_from(["um", "so.", "I", "go,", "mm-hmm", "but", "x"]), max_size=200))
+def test_every_word_that_says_something_is_in_one_short_sentence(words):
+    wording = signals(" ".join(words)).wording
+    found = sentences(wording, {7})
+    covered = [word for first, stop in found for word in range(first, stop)]
+    assert len(set(covered)) == len(covered)
+    assert {wording.word_of_token[token] for token in wording.said} <= set(covered)
+    assert all(stop - first <= 60 and not first < 7 < stop for first, stop in found)
+
+
+def test_words_added_in_front_leave_the_later_stretches_as_they_were():
+    tokens = [str(word) for word in np.random.default_rng(0).integers(500, size=3000)]
+    before = stretches(tokens)
+    after = {(first - 30, stop - 30) for first, stop in stretches(["more"] * 30 + tokens)}
+    assert set(before[5:]) <= after
+    assert all(STRETCH_WORDS[0] <= stop - first <= STRETCH_WORDS[1] for first, stop in before[:-1])

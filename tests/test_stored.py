@@ -27,7 +27,7 @@ def test_a_model_scores_as_it_did_and_its_results_folder_is_taken_up(stored):
     results = demur.analyze("study.csv", model="model", out="results")
     # int8 arithmetic differs between processors.
     assert [result.probability for result in results] == pytest.approx(before, abs=0.03)
-    assert not demur.load("model").config.recipe.text_centring
+    assert demur.load("model").config.recipe.text_adapter is None
 
 
 def test_a_model_can_be_built_on(stored):

@@ -23,15 +23,31 @@ def cases(part: str) -> list[dict[str, str]]:
         return [row for row in rows if row["part"] == part]
 
 
-def scores(texts: Sequence[str]) -> np.ndarray:
-    results = demur.analyze([demur.Answer(str(row), text=text) for row, text in enumerate(texts)])
-    return np.array([result.probability for result in results], float)
+def results(texts: Sequence[str], model: str = "default") -> demur.Results:
+    answers = [demur.Answer(str(row), text=text) for row, text in enumerate(texts)]
+    return demur.analyze(answers, model=model)
+
+
+def scores(texts: Sequence[str], model: str = "default") -> np.ndarray:
+    """NaN where the model abstains."""
+    return np.array([result.probability for result in results(texts, model)], float)
+
+
+def _neutral(text: str, count: int) -> list[str]:
+    """Sentences that the model was not trained on, the same ones for the same text."""
+    lines = (FOLDER / "model-written-neutral.txt").read_text("utf-8").splitlines()[1::2]
+    return random.Random(text).sample(lines, count)
 
 
 def amid_neutral_sentences(text: str) -> str:
-    neutral = (FOLDER / "model-written-neutral.txt").read_text("utf-8").splitlines()[1::2]
-    before, *after = random.Random(text).sample(neutral, 3)
+    before, *after = _neutral(text, 3)
     return " ".join([before, text, *after])
+
+
+def with_thirty_neutral_words(text: str) -> str:
+    """Before or after."""
+    added = " ".join(_neutral(text, 5))
+    return f"{text} {added}" if len(text) % 2 else f"{added} {text}"
 
 
 def with_other_people(text: str) -> str:

@@ -1,29 +1,79 @@
-"""Rebuild the bundled model from a BAH folder: make model BAH=path
+"""Rebuild the bundled model: make model DATA=path
 
-The same transcripts give the same weights. The model card is written by hand, from the output of
-`study_default_model.py`.
+DATA holds the three sources, as corpus/README.md describes. An interrupted run resumes. The model
+card is written by hand, from the output of `study_default_model.py`.
 """
 
+import argparse
+import logging
 import shutil
-import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
+
 import demur
+from corpus import ratings
+from corpus.fine_tuning import ENCODER, LAYERS, fine_tune, tokens_of
+from corpus.sources import SOURCES
+from demur.models.linear.model import ANY_QUESTION
 from demur.models.store import CARD, DATA, save_model
+from demur.signals.adapters import ADAPTER
+from demur.signals.cache import digest
+from demur.signals.word_vectors import load_word_encoder
+from demur.storage import resumable
+
+EPOCHS = 3
+FALSE_CALLS = 0.04
 
 
-def build(bah: Path, target: Path) -> None:
+def calibrated(adapter: dict, development: Sequence[ratings.Rated], file: Path) -> dict:
+    """Move the scale as far towards BAH's experts, who find A/H often, as false calls allow."""
+    save_file(adapter, file)
+    encoder = load_word_encoder(ENCODER, LAYERS, True, str(file), 1)
+    settled = [tokens_of(one.text) for one in development if one.clear_label == 0]
+    logits = [max(rows[:, -1].max() for rows in encoder.scored(t)) for t in settled if t]
+    return adapter | {"head.bias": adapter["head.bias"] - np.quantile(logits, 1 - FALSE_CALLS)}
+
+
+def assemble(data: Path, adapter: Path, target: Path) -> None:
+    """The adapter's score as it is, and for BAH's questions a head fitted to BAH's labels."""
     with tempfile.TemporaryDirectory() as scratch:
         # Only these two files, so that recordings or a test split beside them change nothing.
         (Path(scratch) / "split").mkdir()
         for name in ("train.txt", "val.txt"):
-            shutil.copyfile(bah / "split" / name, Path(scratch) / "split" / name)
+            shutil.copyfile(data / "bah/split" / name, Path(scratch) / "split" / name)
         keys = {"fit_on": "all", "start_from": None, "channels": ["language"]}
-        model = demur.train(scratch, "default", out=Path(scratch) / "default", **keys)
+        model = demur.train(
+            scratch, out=Path(scratch) / "default", text_adapter=str(adapter), **keys
+        )
+    model.weights["heads"][ANY_QUESTION] = 0
+    model.weights["heads"][ANY_QUESTION, -2] = 1
     model.config.training.participants = []  # BAH's ids are not ours to publish
     save_model(model, target, (DATA / "default" / CARD).read_text("utf-8"))
 
 
+def build(data: Path, target: Path, left_out: Sequence[str], epochs: int) -> None:
+    corpus = [one for one in ratings.everything(data) if one.source not in left_out]
+    training = [one for one in corpus if one.part == "train"]
+    # Later rounds sought out the model's errors, so they would overstate false calls.
+    development = [one for one in corpus if one.part == "development" and not one.mined]
+    with resumable(digest(training, epochs)) as folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        adapter = fine_tune(training, epochs, folder / "progress.pt")
+        save_file(calibrated(adapter, development, folder / "uncalibrated"), folder / ADAPTER)
+        assemble(data, folder / ADAPTER, target)
+
+
 if __name__ == "__main__":
-    build(Path(sys.argv[1]), DATA / "default")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, default=DATA / "default")
+    parser.add_argument("--without", action="append", default=[], choices=[*SOURCES, "invented"])
+    parser.add_argument("--epochs", type=int, default=EPOCHS)
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("corpus").setLevel(logging.INFO)
+    build(options.data, options.out, options.without, options.epochs)

@@ -1,202 +1,238 @@
 """Measure everything in the bundled model's card.
 
-python tools/study_default_model.py BAH_DIR ANNOMI_CSV [STUDY...]
+python tools/study_default_model.py DATA [STUDY...] [--model DIR]
+
+For the figures on a source that was left out, give the model of `build_default_model.py --without`.
 """
 
-import csv
+import argparse
 import os
-import sys
+import random
 import tempfile
 from collections import defaultdict
-from itertools import product
+from itertools import accumulate
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from sklearn.metrics import f1_score, log_loss, roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 import behaviour
 import demur
+from corpus import ratings
+from corpus.sources import part_of, read_table
 from demur.compute.worker_process import WorkerProcess
 from demur.learning.datasets import load_dataset
 from demur.learning.evaluation import summarise
-from demur.learning.examples import labels_of, measure_examples
+from demur.learning.examples import measure_examples
 from demur.learning.metrics import within_group_auc
-from demur.learning.recipes import load_recipe, override
 from demur.learning.scoring import Scored, predict_examples
-from demur.learning.splits import grouped_folds
 from demur.learning.training import fit
 from demur.learning.validation import cross_validate
-from demur.models.store import save_model
 from demur.outputs.evaluation import with_interval
-from demur.signals.weights import fetch
-from demur.signals.word_vectors import WordEncoder
 
-RECIPE = load_recipe("default", {"start_from": None, "channels": ["language"]})
 SHOWN = ("macro_f1", "average_precision", "within_question_auc", "calibration_error")
 
 
-def show(title, scored):
+def rated_part(data, part):
+    return [one for one in ratings.everything(data) if one.part == part and not one.mined]
+
+
+def resampled(groups):
+    """Weights for the sample itself, then for 1,000 draws of its groups."""
+    names, owner = np.unique(groups, return_inverse=True)
+    draws = np.random.default_rng(0).multinomial(len(names), np.ones(len(names)) / len(names), 1000)
+    return np.vstack([np.ones(len(names)), draws])[:, owner]
+
+
+def interval(values):
+    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+    return f"{values[0]:.3f} ({low:.2f}, {high:.2f})"
+
+
+def sentences_in_moments(rated, result):
+    """Those of which moments cover at least half."""
+    covered = np.zeros(len(rated.text) + 1, bool)
+    for moment in result.moments:
+        covered[moment.start_char : moment.end_char] = True
+    ends = accumulate(len(sentence) + 1 for sentence in rated.sentences)
+    return [
+        covered[end - len(s) - 1 : end].mean() >= 0.5
+        for s, end in zip(rated.sentences, ends, strict=True)
+    ]
+
+
+def marked(rated, reading):
+    """Unclear or slight A/H, rated 4, is no moment."""
+    return [reading.rating >= 5 and at in reading.marked for at in range(len(rated.sentences))]
+
+
+def frozen(data, model, part="test"):
+    """Verdicts on the clear cases, and moments on all passages."""
+    rated = rated_part(data, part)
+    pairs = list(zip(rated, behaviour.results([one.text for one in rated], model), strict=True))
+    pairs = [(one, result) for one, result in pairs if result.status == "ok"]
+    print(f"{part}: {len(pairs)} of {len(rated)} passages scored")
+    groups = {"all": pairs, "real": [pair for pair in pairs if pair[0].source != "invented"]}
+    for pair in pairs:
+        groups.setdefault(pair[0].source, []).append(pair)
+    for name, group in groups.items():
+        clear = [(one, result) for one, result in group if one.clear_label is not None]
+        labels = np.array([one.clear_label for one, _ in clear])
+        scores, called = np.array([(r.probability, r.label) for _, r in clear]).T
+        weights = resampled([one.conversation for one, _ in clear])
+        with np.errstate(invalid="ignore"):
+            false, found = (
+                weights @ (called * kind) / (weights @ kind) for kind in (1 - labels, labels)
+            )
+        auc = within_group_auc(labels, scores, weights, ["all"] * len(labels))
+        print(f"  {name}: {len(labels)} clear, {labels.sum()} cases; AUC {interval(auc)}")
+        print(f"    false calls {interval(false)}, found {interval(found)}")
+        truths = [[x for one, _ in group for x in marked(one, one.readings[at])] for at in (0, -1)]
+        moments = [x for pair in group for x in sentences_in_moments(*pair)]
+        f1 = np.mean([f1_score(truth, moments) for truth in truths])
+        print(f"    sentence F1 {f1:.3f}; between the two readings {f1_score(*truths):.3f}")
+
+
+def development(data, model):
+    frozen(data, model, "development")
+
+
+def steadiness(data, model):
+    """Neutral talk added to the frozen part's real passages, and to longer texts made of them."""
+    rated = [one for one in rated_part(data, "test") if one.source != "invented"]
+    texts, dice = [one.text for one in rated], random.Random(0)
+    longer = [" ".join(dice.sample(texts, count)) for count in (3, 6, 12) for _ in range(30)]
+    for title, group in (("passages", texts), ("texts of 3 to 12 passages", longer)):
+        added = list(map(behaviour.with_thirty_neutral_words, group))
+        _report_shift(f"thirty words more, {title}", group, added, model)
+    clear = [one.text for one in rated if one.clear_label is not None]
+    amid = list(map(behaviour.amid_neutral_sentences, clear))
+    _report_shift("three sentences more, clear passages", clear, amid, model)
+
+
+def suite(_, model, part="held-out"):
+    rows = behaviour.cases(part)
+    texts, labels = [row["text"] for row in rows], np.array([int(row["label"]) for row in rows])
+    right = (behaviour.scores(texts, model) >= 0.5) == labels
+    print(f"{part} suite: {right.sum()} of {len(right)}")
+    kinds = np.array([row["kind"] for row in rows])
+    print(" ", *(f"{k} {right[kinds == k].sum()}/{(kinds == k).sum()};" for k in np.unique(kinds)))
+    for title, edit in behaviour.EDITS.items():
+        changed = [text for text in texts if edit(text) != text]
+        _report_shift(title, changed, list(map(edit, changed)), model)
+
+
+def tuning(data, model):
+    suite(data, model, "tuning")
+
+
+def spoken(_, model):
+    from voices import VOICES, speak, write_sound
+
+    texts = [row["text"] for row in behaviour.cases("held-out")[::5]]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{row}.wav" for row in range(len(texts))]
+        for row, (path, text) in enumerate(zip(paths, texts, strict=True)):
+            write_sound(path, speak(text, VOICES[row % 2]), "pcm_s16le")
+        heard = np.array([r.probability for r in demur.analyze(paths, model=model)], float)
+    _print_shift("spoken by a synthetic voice", behaviour.scores(texts, model), heard)
+
+
+def processors(data, model):
+    """int8 rounds differently on a processor without VNNI."""
+    texts = [one.text for one in rated_part(data, "test")]
+    with mock.patch.dict(os.environ, ONEDNN_MAX_CPU_ISA="AVX2"):
+        older = WorkerProcess().call(behaviour.scores, texts, model)
+    _print_shift("AVX2 only", behaviour.scores(texts, model), older)
+
+
+def _report_shift(title, before, after, model):
+    _print_shift(title, behaviour.scores(before, model), behaviour.scores(after, model))
+
+
+def _print_shift(title, before, after):
+    scored = np.isfinite(before + after)
+    before, after = before[scored], after[scored]
+    shift, flips = np.abs(after - before), ((before >= 0.5) != (after >= 0.5)).sum()
+    print(
+        f"  {title}: mean {shift.mean():.3f}, most {shift.max():.3f}, "
+        f"{np.mean(shift > 0.1):.1%} over 0.1, {flips} of {len(shift)} flip"
+    )
+
+
+def _show(title, scored):
     figures = summarise(scored, {})
     print(title, *(f"{name} {with_interval(figures, name)}" for name in SHOWN), sep="\n  ")
     return figures
 
 
-def pick(examples, mask):
-    return [example for example, kept in zip(examples, mask, strict=True) if kept]
+def _bah(data, model):
+    loaded = demur.load(model)
+    return loaded, measure_examples(load_dataset(data / "bah"), loaded.config.recipe)
 
 
-def validation(examples, _):
-    show("no question", cross_validate(examples, RECIPE, 5, 3, use_question=False))
-    figures = show("question given", cross_validate(examples, RECIPE, 5, 3))
-    print("  shortcut, both:", *(with_interval(figures["shortcuts"]["both"], n) for n in SHOWN))
-    show("unseen question", cross_validate(examples, RECIPE, 5, 3, unseen_question=True))
+def bah_held_out(data, model):
+    """The participants that the adapter did not train on, with a head fitted to the others."""
+    loaded, examples = _bah(data, model)
+    training = [one for one in examples if part_of("bah", one.group) == "train"]
+    held = [one for one in examples if part_of("bah", one.group) != "train"]
+    _show("no question", Scored(held, [predict_examples(loaded, held, use_question=False)]))
+    headed = fit(loaded.config.recipe, training)
+    figures = _show("question given", Scored(held, [predict_examples(headed, held)]))
+    print(
+        f"  {len(held)} answers; shortcut",
+        *(with_interval(figures["shortcuts"]["both"], n) for n in SHOWN),
+    )
 
 
-def nested(examples, _):
-    """The recipe's two main settings chosen again inside each fold, by inner log loss."""
-    grid = [
-        override(RECIPE, {"embedding_penalty": penalty, "example_weight": weight})
-        for penalty, weight in product((750, 1500, 3000), (0.03, 0.1))
-    ]
-
-    def inner_loss(training, recipe):
-        scored = cross_validate(training, recipe, 3, use_question=False)
-        return log_loss(labels_of(training), scored.repeats[0]["probability"])
-
-    repeats = {False: [], True: []}
-    for seed in range(3):
-        folds = grouped_folds([example.answer for example in examples], 5, seed)
-        scores = {asked: np.zeros(len(examples)) for asked in repeats}
-        for fold in range(5):
-            training = pick(examples, folds != fold)
-            model = fit(grid[np.argmin([inner_loss(training, one) for one in grid])], training)
-            for asked, column in scores.items():
-                found = predict_examples(model, pick(examples, folds == fold), use_question=asked)
-                column[folds == fold] = found["probability"]
-        for asked, column in scores.items():
-            repeats[asked].append({"probability": column, "called": column >= 0.5})
-    show("nested, no question", Scored(examples, repeats[False]))
-    show("nested, question given", Scored(examples, repeats[True]))
+def bah_unseen(data, model):
+    """All answers, for a model built without BAH. The question's head is cross-validated."""
+    loaded, examples = _bah(data, model)
+    _show("no question", Scored(examples, [predict_examples(loaded, examples, use_question=False)]))
+    recipe = loaded.config.recipe
+    figures = _show("question given", cross_validate(examples, recipe, 5, 3))
+    print("  shortcut", *(with_interval(figures["shortcuts"]["both"], n) for n in SHOWN))
+    _show("own labels, no question", cross_validate(examples, recipe, 5, 3, use_question=False))
 
 
-def learning_curve(examples, _):
-    """A lab with a new question: each BAH question in turn, with its own few labels."""
-    sizes = (10, 25, 50)
-    questions = np.array([example.features.question for example in examples])
-    found = defaultdict(lambda: np.zeros((3, len(examples))))
-    with tempfile.TemporaryDirectory() as folder:
-        for seed, fold, question in product(range(3), range(5), np.unique(questions)):
-            folds = grouped_folds([example.answer for example in examples], 5, seed)
-            held = (folds == fold) & (questions == question)
-            base = fit(RECIPE, pick(examples, (folds != fold) & (questions != question)))
-            save_model(base, Path(folder), "")
-            models = {0: base}
-            own = np.flatnonzero((folds != fold) & (questions == question))
-            own = np.random.default_rng(seed).permutation(own)
-            for size in sizes:
-                # A sample of one class cannot be trained on; the lab keeps the model it had.
-                usable = [examples[i] for i in own[:size] if examples[i].word_count]
-                recipe = override(RECIPE, {"start_from": folder})
-                models[size] = fit(recipe, usable) if len(set(labels_of(usable))) > 1 else base
-            for size, model in models.items() if held.any() else ():
-                found[size][seed, held] = predict_examples(model, pick(examples, held))[
-                    "probability"
-                ]
-    for size, scores in found.items():
-        repeats = [{"probability": row, "called": row >= 0.5} for row in scores]
-        show(f"{size} own labels", Scored(examples, repeats))
-
-
-def suite(*_):
-    rows = behaviour.cases("held-out")
-    texts, labels = [row["text"] for row in rows], np.array([int(row["label"]) for row in rows])
-    plain = behaviour.scores(texts)
-    right = (plain >= 0.5) == labels
-    print(f"held-out suite: {right.sum()} of {len(right)}, F1 {f1_score(labels, plain >= 0.5):.3f}")
-    kinds = np.array([row["kind"] for row in rows])
-    for kind in np.unique(kinds):
-        print(f"  {kind}: {right[kinds == kind].sum()} of {(kinds == kind).sum()}")
-    for title, edit in behaviour.EDITS.items():
-        changed = [row for row, text in enumerate(texts) if edit(text) != text]
-        _report_shift(
-            title, plain[changed], behaviour.scores([edit(texts[row]) for row in changed])
-        )
-
-    from voices import VOICES, speak, write_sound
-
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder) / f"{row}.wav" for row in range(0, len(texts), 4)]
-        for row, (path, text) in enumerate(zip(paths, texts[::4], strict=True)):
-            write_sound(path, speak(text, VOICES[row % 2]), "pcm_s16le")
-        heard = np.array([result.probability for result in demur.analyze(paths)], float)
-    scored = np.isfinite(heard)
-    _report_shift("spoken by a synthetic voice and transcribed", plain[::4][scored], heard[scored])
-
-
-def number_format(examples, _):
-    """The int8 encoder against float32, and against itself on a processor without VNNI."""
-    import torch
-    import transformers
-
-    folder = fetch(RECIPE.text_encoder, "text_encoder")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=False)
-    network = transformers.AutoModel.from_pretrained(folder, num_hidden_layers=RECIPE.text_layers)
-
-    def exact(self, parts):
-        with torch.inference_mode():
-            wrapped = [[tokenizer.bos_token_id, *ids, tokenizer.eos_token_id] for ids in parts]
-            return list(network(torch.tensor(wrapped)).last_hidden_state[:, 1:-1].numpy())
-
-    texts = [example.answer.text for example in examples]
-    fast = behaviour.scores(texts)
-    with mock.patch.object(WordEncoder, "_states", exact):
-        slow = behaviour.scores(texts)
-    with mock.patch.dict(os.environ, ONEDNN_MAX_CPU_ISA="AVX2"):
-        older = WorkerProcess().call(behaviour.scores, texts)
-    scored = np.isfinite(fast)
-    _report_shift("float32 in place of int8", fast[scored], slow[scored])
-    _report_shift("AVX2 only", fast[scored], older[scored])
-
-
-def _report_shift(title, before, after):
-    flips = ((before >= 0.5) != (after >= 0.5)).sum()
-    shift = np.abs(after - before)
-    print(f"  {title}: mean {shift.mean():.3f}, most {shift.max():.3f}, {flips}/{len(shift)} flip")
-
-
-def annomi(_, path):
+def annomi(data, model, parts=("development", "test")):
     """Clients' turns joined to 50 words or more; mixed if they hold both kinds of talk."""
     texts, mixed, dialogue, open_passages = [], [], [], defaultdict(lambda: ([], set()))
-    with path.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            if row["interlocutor"] == "client":
-                words, kinds = open_passages[row["transcript_id"]]
-                words += row["utterance_text"].split()
-                kinds.add(row["client_talk_type"])
-                if len(words) >= 50:
-                    texts.append(" ".join(words))
-                    mixed.append({"change", "sustain"} <= kinds)
-                    dialogue.append(row["transcript_id"])
-                    del open_passages[row["transcript_id"]]
-    scores, labels = behaviour.scores(texts), np.array(mixed, int)
+    for row in read_table(data / "annomi/dialogues.csv"):
+        if row["interlocutor"] == "client" and part_of("annomi", row["transcript_id"]) in parts:
+            words, kinds = open_passages[row["transcript_id"]]
+            words += row["utterance_text"].split()
+            kinds.add(row["client_talk_type"])
+            if len(words) >= 50:
+                texts.append(" ".join(words))
+                mixed.append({"change", "sustain"} <= kinds)
+                dialogue.append(row["transcript_id"])
+                del open_passages[row["transcript_id"]]
+    scores, labels = behaviour.scores(texts, model), np.array(mixed, int)
     lengths = np.array([len(text.split()) for text in texts])
     deciles = np.digitize(lengths, np.percentile(lengths, range(10, 100, 10))).astype(str).tolist()
-    names, owner = np.unique(dialogue, return_inverse=True)
-    draws = np.random.default_rng(0).multinomial(len(names), np.ones(len(names)) / len(names), 1000)
-    auc = within_group_auc(
-        labels, scores, np.vstack([np.ones(len(names)), draws])[:, owner], deciles
-    )
+    auc = within_group_auc(labels, scores, resampled(dialogue), deciles)
     print(f"AnnoMI: {len(texts)} passages, {labels.sum()} mixed, {np.mean(scores >= 0.5):.0%} A/H")
-    print(f"  length-matched AUC {auc[0]:.3f}", np.percentile(auc[1:], [2.5, 97.5]).round(2))
-    print(f"  length alone, unmatched: {roc_auc_score(labels, lengths):.3f}")
+    print(
+        f"  length-matched AUC {interval(auc)}; length alone {roc_auc_score(labels, lengths):.3f}"
+    )
+
+
+def annomi_unseen(data, model):
+    """Every dialogue, for a model built without AnnoMI."""
+    annomi(data, model, ("train", "development", "test"))
 
 
 if __name__ == "__main__":
+    usual = (frozen, steadiness, suite, bah_held_out, annomi, spoken, processors)
     studies = {
-        one.__name__: one
-        for one in (validation, nested, learning_curve, suite, number_format, annomi)
+        one.__name__: one for one in (*usual, development, tuning, bah_unseen, annomi_unseen)
     }
-    measured = measure_examples(load_dataset(Path(sys.argv[1])), RECIPE)
-    for name in sys.argv[3:] or studies:
-        studies[name](measured, Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(studies))
+    parser.add_argument("--model", default="default")
+    options = parser.parse_args()
+    for study in [studies[name] for name in options.studies] or usual:
+        study(options.data, options.model)

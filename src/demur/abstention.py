@@ -6,9 +6,9 @@ from demur.inputs.runs import spans
 from demur.signals.measure import Signals
 
 SHORTEST_SECONDS = 0.5
-# Two words typed are meant; two words heard are often a noise that Whisper put words to.
-FEWEST_TYPED_WORDS, FEWEST_HEARD_WORDS = 2, 3
 MOST_UNCLEAR_SHARE = 0.5
+# What Whisper writes for a noise. Any other word or two, such as "maybe", is an answer.
+_HEARD_IN_NOISE = frozenset({"you", "thank you", "thanks", "bye", "so", "oh", "the", "and", "i"})
 
 
 def reason_to_abstain(signals: Signals, languages: Sequence[str]) -> str | None:
@@ -31,11 +31,10 @@ def reason_to_abstain(signals: Signals, languages: Sequence[str]) -> str | None:
 
 
 def nothing_to_read(signals: Signals, languages: Sequence[str]) -> str | None:
-    count = len(signals.wording.tokens)
-    fewest = FEWEST_HEARD_WORDS if signals.transcript is None else FEWEST_TYPED_WORDS
-    # Scripts without spaces look like one word, and are better reported by their language.
-    if count < fewest and (signals.language in languages or signals.wording.text.isascii()):
-        return f"too short: {count} word(s), and a score needs at least {fewest}"
+    if not signals.wording.said:
+        return 'too short: only sounds such as "um" or "mm-hmm", which are not an answer'
+    if signals.transcript is None and signals.wording.text in _HEARD_IN_NOISE:
+        return "too short: a stray word, which may be a noise"
     if signals.language not in languages:
         known = ", ".join(languages)
         return f'the language is "{signals.language}", and the model was measured only on: {known}'

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 from demur.records import Analysis, Part
@@ -18,32 +17,36 @@ def moved(item: Any, words: int, seconds: float = 0.0) -> Any:
     return replace(item, **changes)
 
 
-def with_mean_score(whole: Analysis, parts: Sequence[Analysis]) -> Analysis:
-    """Nearly any hour of talk holds some hesitancy, so the whole gets the mean of its answers."""
-    scores = [part.probability for part in parts if part.probability is not None]
-    return whole.scored(fmean(scores)) if scores else whole
+def with_highest_score(whole: Analysis, parts: Sequence[Analysis]) -> Analysis:
+    """The whole holds A/H if any part does."""
+    scored = [part for part in parts if part.probability is not None]
+    if not scored:
+        return whole
+    best = max(scored, key=lambda part: part.probability or 0)
+    return replace(whole.scored(best.probability or 0), without_question=best.without_question)
+
+
+def as_part(whole: Analysis, first: int, stop: int, judged: Analysis) -> Part:
+    words = whole.words[first:stop]
+    return Part(
+        start=words[0].start,
+        end=words[-1].end,
+        status=judged.status,
+        reason=judged.reason,
+        probability=judged.probability,
+        label=judged.label,
+        text=" ".join(word.text for word in words),
+        first_word=first,
+        last_word=stop - 1,
+        rationale=judged.rationale,
+    )
 
 
 def summarise(
     whole: Analysis, ranges: Sequence[tuple[int, int]], judged: Sequence[Analysis]
 ) -> Analysis:
-    """`ranges` are each part's first word and stop."""
-    words, pairs = whole.words, list(zip(ranges, judged, strict=True))
-    parts = tuple(
-        Part(
-            start=words[first].start,
-            end=words[stop - 1].end,
-            status=one.status,
-            reason=one.reason,
-            probability=one.probability,
-            label=one.label,
-            text=" ".join(word.text for word in words[first:stop]),
-            first_word=first,
-            last_word=stop - 1,
-            rationale=one.rationale,
-        )
-        for (first, stop), one in pairs
-    )
+    """From parts that were judged on their own. `ranges` are each one's first word and stop."""
+    pairs = list(zip(ranges, judged, strict=True))
 
     def gathered(name: str) -> tuple[Any, ...]:
         return tuple(moved(item, first) for (first, _), one in pairs for item in getattr(one, name))
@@ -54,12 +57,12 @@ def summarise(
     unscored = replace(
         whole,
         status="abstained",
-        reason=f"none of its {len(parts)} answers could be scored; {parts[0].reason}",
+        reason=f"none of its {len(pairs)} answers could be scored; {judged[0].reason}",
         used=distinct("used"),
         moments=gathered("moments"),
         curve=gathered("curve"),
         warnings=distinct("warnings"),
         incomplete=any(one.incomplete for one in (whole, *judged)),
-        parts=parts,
+        parts=tuple(as_part(whole, *span, one) for span, one in pairs),
     )
-    return with_mean_score(unscored, judged)
+    return with_highest_score(unscored, judged)

@@ -35,6 +35,9 @@ AMID_TALK, STEADINESS = 0.3, 0.05
 NEUTRAL_CHANCE = 0.02
 # Plain negatives are many and teach little, so each epoch sees only this share of the long ones.
 PLAIN_SHARE = 0.5
+# BAH's experts also saw and heard the speaker, so their label counts little where the words are
+# plain: for the ratings 0, 1, and 2 or more.
+EXPERT_WEIGHTS = (0.1, 0.25, 0.6)
 SAVE_EVERY = 100
 
 
@@ -57,6 +60,9 @@ def tokens_of(text: str) -> list[str]:
 
 def as_sample(rated: Rated) -> Sample:
     marked, chance = rated.readings[0].marked, rated.chance
+    if rated.expert_label is not None:
+        weight = EXPERT_WEIGHTS[min(rated.readings[0].rating, 2)]
+        chance += weight * (rated.expert_label - chance)
     sentences, targets = [], []
     for at, sentence in enumerate(rated.sentences):
         if tokens := tokens_of(sentence):
@@ -64,7 +70,7 @@ def as_sample(rated: Rated) -> Sample:
             if marked:
                 targets.append(chance if at in marked else 0.03)
             else:
-                targets.append(chance / 3 if chance < 0.4 else math.nan)
+                targets.append(chance / 3 if chance < 0.25 else math.nan)
     return Sample(sentences, targets, chance)
 
 

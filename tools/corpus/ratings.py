@@ -27,6 +27,9 @@ class Rated:
     conversation: str
     sentences: list[str]
     readings: list[Reading]
+    expert_label: int | None = None
+    # Chosen by a model's score, and so no fair sample.
+    mined: bool = False
 
     @property
     def text(self) -> str:
@@ -57,7 +60,10 @@ def real_talk(data: Path) -> Iterator[Rated]:
     known = {(passage.source, passage.pointer): passage for passage in passages(data)}
     for row in read_table(FOLDER / "model-labelled-real-talk.tsv"):
         one = known[row["source"], row["pointer"]]
-        yield Rated(one.source, one.part, one.conversation, one.sentences, _readings(row))
+        readings, mined = _readings(row), row["round"] not in {"test", "1"}
+        yield Rated(
+            one.source, one.part, one.conversation, one.sentences, readings, one.expert_label, mined
+        )
 
 
 def invented() -> Iterator[Rated]:

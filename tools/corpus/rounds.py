@@ -14,7 +14,8 @@ SHEET = 100
 _STRONG = re.compile(
     r"mixed (?:feelings|emotions)|\btorn\b|ambivalen|yes and no|on the fence|two minds|undecided"
     r"|(?:can't|haven't|hard to|trying to) (?:really )?(?:decide|made up|make up)|debating"
-    r"|put(?:ting)? (?:it |that )?off|procrastinat|reluctan|hesita|tempt|dilemma|both (?:ways|sides)"
+    r"|put(?:ting)? (?:it |that )?off|procrastinat|reluctan|hesita|tempt|dilemma"
+    r"|both (?:ways|sides)"
     r"|back and forth|I (?:know I |really |probably |guess I )(?:should|ought|need to)|feel guilty"
     r"|I keep (?:meaning|saying|thinking|telling|trying)|part of me|on (?:the )?one hand"
     r"|I(?:'d| would) (?:really )?(?:like|love) to[^.]* but|I (?:should|ought to)\b[^.]* but"

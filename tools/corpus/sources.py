@@ -22,6 +22,7 @@ class Passage:
     pointer: str
     conversation: str
     text: str
+    expert_label: int | None = None
 
     @property
     def sentences(self) -> list[str]:
@@ -97,8 +98,9 @@ def annomi(data: Path) -> Iterator[Passage]:
 def bah(data: Path) -> Iterator[Passage]:
     for name in ("train.txt", "val.txt"):
         for line in (data / "bah/split" / name).read_text("utf-8").splitlines():
-            video, _, text = line.split(",", 2)
-            yield Passage("bah", short_hash(video), video.split("/")[1], " ".join(text.split()))
+            video, label, text = line.split(",", 2)
+            participant = video.split("/")[1]
+            yield Passage("bah", short_hash(video), participant, " ".join(text.split()), int(label))
 
 
 def passages(data: Path) -> list[Passage]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from demur.errors import InputError
 from demur.inputs.bah_yaml import load_yaml
 from demur.inputs.files import is_hidden, read_text
+from demur.inputs.questions import BAH
 from demur.inputs.tables import column_name
 from demur.records import SPLITS, Answer
 
@@ -65,7 +66,7 @@ def _answer(root: Path, split: str, number: int, line: str) -> Answer:
         transcript=_transcript(root / "transcription" / video),
         text=text if text.strip() or not (root / video).is_file() else None,
         crops=crops if crops.is_dir() else None,
-        question=name[2] if name else None,
+        question=BAH + name[2] if name else None,
         participant=name[1] if name else None,
         label=int(label),
         split=split,

@@ -33,8 +33,9 @@ A model of ambivalence and hesitancy in recorded answers, trained with Demur {__
 It has not been scored yet: run `demur evaluate DATA --model FOLDER` on participants that it has
 not seen, and compare it with the shortcut baselines in that report.
 
-The terms of the training data carry over to the model. One trained on BAH, or started from the
-bundled model, is for research use only.
+The terms of the training data carry over to the model. One trained on BAH is for research use
+only. One started from the bundled model is too, and is non-commercial and share-alike
+(CC BY-NC-SA 3.0), as that model's card explains.
 It supports research and conversation. It is not a lie detector, a diagnosis or a tool for
 screening people.
 """

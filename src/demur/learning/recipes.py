@@ -9,7 +9,7 @@ from typing import Any
 from demur.errors import InputError
 from demur.inputs.files import read_text
 from demur.models.recipe import Recipe, make_recipe, tidy_keys
-from demur.models.store import DATA
+from demur.models.store import DATA, load_model
 
 BUILT_IN = {path.stem: path for path in sorted((DATA / "recipes").glob("*.toml"))}
 
@@ -17,7 +17,7 @@ BUILT_IN = {path.stem: path for path in sorted((DATA / "recipes").glob("*.toml")
 def load_recipe(name: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
     keys = _read(name)
     keys.pop("ablations", None)
-    return make_recipe(keys | tidy_keys(overrides or {}))
+    return _with_adapter(keys | tidy_keys(overrides or {}))
 
 
 def ablations_of(name: str | Path) -> dict[str, dict[str, Any]]:
@@ -26,7 +26,21 @@ def ablations_of(name: str | Path) -> dict[str, dict[str, Any]]:
 
 
 def override(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:
-    return make_recipe(recipe.model_dump() | tidy_keys(overrides))
+    keys, changes = recipe.model_dump(), tidy_keys(overrides)
+    if changes.keys() & {"start_from", "text_encoder", "text_layers"}:
+        del keys["text_adapter"]
+    return _with_adapter(keys | changes)
+
+
+def _with_adapter(keys: dict[str, Any]) -> Recipe:
+    """Unless it names one, a recipe takes the adapter of the model that it starts from."""
+    recipe = make_recipe(keys)
+    if "text_adapter" in keys or recipe.start_from is None:
+        return recipe
+    theirs = load_model(recipe.start_from).config.recipe
+    if (theirs.text_encoder, theirs.text_layers) != (recipe.text_encoder, recipe.text_layers):
+        return recipe
+    return recipe.model_copy(update={"text_adapter": theirs.text_adapter})
 
 
 def _read(name: str | PathLike[str]) -> dict[str, Any]:

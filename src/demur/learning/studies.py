@@ -13,6 +13,7 @@ from demur.learning.splits import with_splits
 from demur.learning.validation import cross_validate
 from demur.models.base import Model, ModelConfig
 from demur.models.recipe import Recipe
+from demur.models.store import load_model
 from demur.records import Answer
 from demur.signals.splitting import LONG_WORDS
 
@@ -92,11 +93,25 @@ def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
         )
     if wordless := sum(example.word_count == 0 for example in examples):
         notes.append(f"{wordless} answer(s) have no words; `demur analyze` would abstain on them")
-    if long := sum(example.word_count > LONG_WORDS for example in examples):
+    long = sum(example.word_count > LONG_WORDS for example in examples)
+    if long and not config.recipe.text_adapter:
         notes.append(
             f"{long} answer(s) are long and scored whole; `demur analyze` would split them"
         )
     return notes
+
+
+def _met_by_the_encoder(recipe: Recipe, examples: Sequence[Example]) -> list[str]:
+    """No fold can make the bundled adapter forget what it was fine-tuned on."""
+    if recipe.text_adapter != "default":
+        return []
+    seen = set(load_model("default").config.training.fingerprints)
+    met = sum(example.fingerprint in seen for example in examples)
+    note = (
+        f"the bundled encoder was fine-tuned on {met} of these answers, so these scores are too "
+        "high. Leave its fine-tuning out with --set start_from=none"
+    )
+    return [note] * bool(met)
 
 
 def development_answers(data: Path, split: str | None) -> list[Answer]:
@@ -138,7 +153,8 @@ def validate_recipe(
     scored = score(recipe)
     kind = "participant and question" if unseen_question else "participant"
     method = f"{folds}-fold cross-validation by {kind}" + (f", {repeats} repeats" * (repeats > 1))
-    report = summarise(scored, {"model": f"recipe {recipe.name}", "split": method}, by=by)
+    about = {"model": f"recipe {recipe.name}", "split": method}
+    report = summarise(scored, about, _met_by_the_encoder(recipe, scored.examples), by)
     if against is not None:
         report.figures["comparison"] = {"against": against.name} | compare(scored, score(against))
     return report

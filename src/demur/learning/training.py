@@ -69,7 +69,7 @@ def fit(
 ) -> Model:
     """A recipe that needs validation answers and has none holds out some participants."""
     if recipe.network == "linear":  # it has no way to mask language
-        training = [example for example in training if example.word_count]
+        training = [example for example in training if len(example.features.arrays["words"])]
     if not recipe.needs_validation:
         validation = []
     elif training and not validation:
@@ -83,6 +83,7 @@ def fit(
         name=name,
         recipe=recipe.for_training(),
         languages=_languages(training),
+        questions=sorted({e.features.question for e in training if e.features.question}),
         training=TrainingRecord(
             answers=len(training),
             splits=sorted({example.answer.split or "train" for example in training}),

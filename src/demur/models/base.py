@@ -11,13 +11,15 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from demur.models.migrations import question_in_format_1
 from demur.models.recipe import Recipe
 from demur.records import Channel
+from demur.signals.adapters import adapter_identity
 from demur.signals.cache import FEATURE_VERSION, Arrays, digest
 from demur.signals.measure import Signals
 from demur.signals.weights import fetch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # How consulting a reasoner went.
 Outcome = Literal["used", "missing", "malformed", "ungrounded"]
@@ -60,10 +62,18 @@ class ModelConfig(BaseModel):
     threshold: float = 0.5
     languages: list[str] = ["en"]
     channels: list[Channel] = ["language"]
+    # The questions that it was trained on. It is told of no other.
+    questions: list[str] = []
+    numbers_bah_questions: bool = False  # as format 1 did
     training: TrainingRecord = TrainingRecord.model_construct()
     fusion: Fusion | None = None
     # Whatever else one kind of network needs to be rebuilt.
     details: dict[str, Any] = {}
+
+    def known_question(self, key: str | None) -> str | None:
+        if key and self.numbers_bah_questions:
+            key = question_in_format_1(key)
+        return key if key in self.questions else None
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,7 @@ class Features:
 
     Besides a network's own arrays there are always two, with a row for each stretch that the
     model scores: "spans" (start and end, NaN if untimed) and "words" (first word and stop).
+    Where the stretches are sentences, "follows" says which run straight on from the one before.
     """
 
     arrays: Arrays
@@ -79,6 +90,8 @@ class Features:
     metadata: Mapping[str, str] = field(default_factory=dict)
     # Only work on data sets is cached; an analysis leaves nothing of the answer behind.
     from_data_set: bool = False
+    # Stretches that must not count, such as those in another language.
+    ignored: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -103,11 +116,22 @@ class Model(ABC):
 
     @property
     def digest(self) -> str:
-        return digest(self.config.model_dump_json(), self._weights_digest)
+        config = self.config.model_dump_json(exclude={"recipe": {"text_adapter"}})
+        adapter = adapter_identity(self.config.recipe.text_adapter)
+        return digest(config, adapter, self._weights_digest)
+
+    @property
+    def reads_any_length(self) -> bool:
+        """If not, a long input is scored part by part."""
+        return False
 
     @cached_property
     def _weights_digest(self) -> str:
         return digest(*(array.tobytes() for _, array in sorted(self.weights.items())))
+
+    def has_base_rate(self, question: str | None) -> bool:
+        """Whether being told this question changes its score."""
+        return False
 
     def __repr__(self) -> str:
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"

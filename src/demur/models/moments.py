@@ -7,31 +7,32 @@ import numpy as np
 from demur.models.base import Features, Prediction
 from demur.records import Moment, Word
 
-LONGEST_SECONDS = 15.0  # joined stretches stay short enough to check by eye
+LONGEST_SECONDS, LONGEST_WORDS = 15.0, 60  # joined stretches stay short enough to check by eye
 
 
 def find_moments(
     features: Features, prediction: Prediction, words: Sequence[Word], threshold: float
 ) -> list[Moment]:
-    """Stretches that reach the threshold. A positive verdict always gets its best one."""
+    """The stretches that reach the threshold, joined where they run on."""
     scores = prediction.stretches
-    chosen = scores >= threshold
-    if round(prediction.probability, 4) >= threshold and len(scores):
-        chosen[scores.argmax()] = True
     groups: list[list[int]] = []
-    for index in np.flatnonzero(chosen).tolist():
-        # Windows that overlap or touch are one moment; sentences stand alone.
+    for index in _counted(features):
+        if round(float(scores[index]), 4) < threshold:
+            continue
         if groups and _continues(features, groups[-1], index):
             groups[-1].append(index)
         else:
             groups.append([index])
-
     return [_moment(features, scores, group, words) for group in groups]
 
 
 def score_curve(features: Features, prediction: Prediction, words: Sequence[Word]) -> list[Moment]:
-    scores = prediction.stretches
-    return [_moment(features, scores, [index], words) for index in range(len(scores))]
+    return [_moment(features, prediction.stretches, [at], words) for at in _counted(features)]
+
+
+def _counted(features: Features) -> list[int]:
+    stretches = np.arange(len(features.arrays["spans"]))
+    return (stretches if features.ignored is None else stretches[~features.ignored]).tolist()
 
 
 def _moment(
@@ -50,6 +51,9 @@ def _moment(
 
 def _continues(features: Features, group: list[int], index: int) -> bool:
     spans, words = features.arrays["spans"], features.arrays["words"]
+    if "follows" in features.arrays:  # sentences
+        adjoins = index == group[-1] + 1 and features.arrays["follows"][index]
+        return bool(adjoins and words[index, 1] - words[group[0], 0] <= LONGEST_WORDS)
     if np.isnan(spans[index, 0]):  # untimed windows overlap in words, or hold only one or two
         shared = words[group[-1], 1] - words[index, 0]
         return bool(shared > 0 or (shared == 0 and words[index, 1] - words[index, 0] <= 2))

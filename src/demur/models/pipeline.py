@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from demur.errors import InputError
@@ -30,6 +31,7 @@ def measure(signals: Signals, recipe: Recipe) -> Features:
 
 
 def predict(model: Model, batch: Sequence[Features]) -> list[Prediction]:
+    batch = [replace(one, question=model.config.known_question(one.question)) for one in batch]
     predictions = model.predict(batch)
     if not model.config.recipe.reasoner:
         return predictions

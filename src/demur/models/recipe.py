@@ -58,6 +58,7 @@ class Recipe(BaseModel):
     text_encoder: OptionalName = None
     text_layers: Annotated[Count | None, BeforeValidator(_optional_name)] = None
     text_centring: bool = False
+    text_adapter: OptionalName = None
     speech_encoder: OptionalName = None
     vision_encoder: OptionalName = None
     emotion_model: OptionalName = None

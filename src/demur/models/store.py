@@ -1,4 +1,4 @@
-"""A saved model is a folder: config.json, model.safetensors and README.md, the model card."""
+"""A saved model is a folder: config.json, model.safetensors, a model card and any adapter."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,9 @@ from safetensors.numpy import load_file
 
 from demur.errors import ModelError
 from demur.models.base import FORMAT_VERSION, Model, ModelConfig
+from demur.models.migrations import migrate
 from demur.models.recipe import Recipe
+from demur.signals.adapters import ADAPTER, adapter_file, adapter_identity
 from demur.signals.cache import serialise
 from demur.storage import write_whole
 
@@ -53,18 +55,27 @@ def load_model(name: str | Path) -> Model:
         fields = json.loads((folder / CONFIG).read_bytes())
         if fields["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{name} was saved by a newer Demur; upgrade to open it")
-        config, weights = ModelConfig.model_validate(fields), load_file(folder / WEIGHTS)
+        if fields["recipe"].get("text_adapter"):
+            fields["recipe"]["text_adapter"] = _own_adapter(folder)
+        config, weights = ModelConfig.model_validate(migrate(fields)), load_file(folder / WEIGHTS)
     except (ValueError, KeyError, TypeError, OSError, SafetensorError, ValidationError) as error:
         raise ModelError(f"{name} is not a whole Demur model: {error}") from error
     return model_class(config.recipe)(config, weights)
 
 
+def _own_adapter(folder: Path) -> str:
+    """By the name "default" while it is the bundled one, which every worker has."""
+    path = str((folder / ADAPTER).resolve())
+    return "default" if adapter_identity(path) == adapter_identity("default") else path
+
+
 def save_model(model: Model, folder: Path, card: str) -> None:
     """The config goes last: a folder that has one holds a whole model."""
-    files = {
-        WEIGHTS: serialise(model.weights),
-        CARD: card.encode(),
-        CONFIG: model.config.model_dump_json(indent=1).encode() + b"\n",
-    }
+    config, files = model.config, {WEIGHTS: serialise(model.weights), CARD: card.encode()}
+    if config.recipe.text_adapter:
+        files[ADAPTER] = adapter_file(config.recipe.text_adapter).read_bytes()
+        recipe = config.recipe.model_copy(update={"text_adapter": ADAPTER})
+        config = config.model_copy(update={"recipe": recipe})
+    files[CONFIG] = config.model_dump_json(indent=1).encode() + b"\n"
     for name, content in files.items():
         write_whole(folder / name, content)

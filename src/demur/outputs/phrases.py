@@ -2,7 +2,7 @@
 
 import re
 
-from demur.records import Analysis, Part
+from demur.records import Analysis, Part, verdict_of
 
 SILENCES = ("pause", "onset_latency")
 CUE_NAMES = {"want_resist": "wanting vs resisting", "self_correction": "self-correction"}
@@ -12,10 +12,25 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
 
 
-def verdict(result: Analysis | Part) -> str:
-    if result.probability is None:
-        return "Error" if result.status == "error" else "No score"
-    return "A/H likely" if result.label else "A/H unlikely"
+def verdict(result: Analysis, part: Part | None = None) -> str:
+    """For the result, or for one of its parts."""
+    judged = part or result
+    if word := verdict_of(judged.probability, result.threshold):
+        return f"A/H {word}"
+    return "Error" if judged.status == "error" else "No score"
+
+
+def coverage(result: Analysis) -> str:
+    """What a long input leads with, since nearly any long talk holds some A/H."""
+    count, share = len(result.moments), result.share or 0
+    if not count:
+        return "No moments of A/H"
+    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    return f"A/H in {amount} of the words, in {count} moment{'s' * (count > 1)}"
+
+
+def is_long(result: Analysis) -> bool:
+    return bool(result.parts) and result.share is not None
 
 
 def silences_before(analysis: Analysis) -> dict[int, float]:

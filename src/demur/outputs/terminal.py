@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from demur.outputs.phrases import CUE_NAMES, printable, silences_before, verdict
+from demur.outputs.phrases import CUE_NAMES, coverage, is_long, printable, silences_before, verdict
 from demur.records import Analysis, Cue
 
 WORDS_SHOWN, MOMENTS_SHOWN, CUES_SHOWN = 200, 8, 4
@@ -25,16 +25,17 @@ def _verdict(analysis: Analysis) -> Text:
     if analysis.probability is None:
         style = "bold red" if analysis.status == "error" else "bold yellow"
         return Text.assemble((f"{verdict(analysis)}: ", style), printable(analysis.reason or ""))
+    if is_long(analysis):
+        chance = f"; the probability of any is {analysis.probability:.2f}"
+        return Text.assemble((coverage(analysis), "bold"), chance)
     return Text.assemble((verdict(analysis), "bold"), f", probability {analysis.probability:.2f}")
 
 
 def show_line(console: Console, analysis: Analysis) -> None:
     """One answer of a batch."""
     line = Text.assemble(printable(analysis.id), "  ", _verdict(analysis))
-    if analysis.status == "ok":
+    if analysis.status == "ok" and not is_long(analysis):
         line.append(f"  moments: {len(analysis.moments)}, cues: {len(analysis.cues)}", "dim")
-    if analysis.parts:
-        line.append(f"  {_parts(analysis)}", "dim")
     console.print(line, soft_wrap=True)
     _show_warnings(console, analysis, "  ")
 
@@ -50,23 +51,16 @@ def show(console: Console, analysis: Analysis) -> None:
         used = " and ".join(analysis.used)
         headline.append(f" (threshold {analysis.threshold:.2f}; judged on {used})", "dim")
     console.print(headline)
-    if analysis.parts:
-        console.print(Text(_parts(analysis)))
     if analysis.rationale:
         console.print(Text.assemble(("Reasoner: ", "bold"), printable(analysis.rationale)))
     _show_warnings(console, analysis, "")
+    if is_long(analysis):
+        _show_moments(console, analysis)
     if analysis.words:
         console.print()
         console.print(_transcript(analysis))
-
-    best = sorted(analysis.moments, key=lambda moment: -moment.probability)[:MOMENTS_SHOWN]
-    moments = [
-        (_when(moment.start, moment.end), f"{moment.probability:.2f}", moment.text)
-        for moment in analysis.moments
-        if moment in best
-    ]
-    rest = len(analysis.moments) - len(moments)
-    _show_rows(console, f"Moments (and {rest} weaker)" if rest else "Moments", moments)
+    if not is_long(analysis):
+        _show_moments(console, analysis)
 
     kinds: dict[tuple[str, str], list[Cue]] = defaultdict(list)
     for cue in analysis.cues:
@@ -74,12 +68,16 @@ def show(console: Console, analysis: Analysis) -> None:
     _show_rows(console, "Cues", [(*key, _examples(cues)) for key, cues in sorted(kinds.items())])
 
 
-def _parts(analysis: Analysis) -> str:
-    labels = [part.label for part in analysis.parts if part.label is not None]
-    return (
-        f"That is the mean of its answers: A/H is likely in {sum(labels)} of the {len(labels)} "
-        f"that could be scored ({len(analysis.parts)} in all)."
-    )
+def _show_moments(console: Console, analysis: Analysis) -> None:
+    """The strongest: first to last, or for a long input strongest first."""
+    best = sorted(analysis.moments, key=lambda moment: -moment.probability)[:MOMENTS_SHOWN]
+    title = "Strongest moments" if is_long(analysis) else "Moments"
+    rest = len(analysis.moments) - len(best)
+    rows = [
+        (_when(moment.start, moment.end), f"{moment.probability:.2f}", moment.text)
+        for moment in (best if is_long(analysis) else sorted(best, key=analysis.moments.index))
+    ]
+    _show_rows(console, f"{title} (and {rest} weaker)" if rest else title, rows)
 
 
 def _show_warnings(console: Console, analysis: Analysis, indent: str) -> None:

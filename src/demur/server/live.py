@@ -13,8 +13,9 @@ from faster_whisper.vad import get_vad_model
 from demur.batch import analyze_one
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
+from demur.locating import located
 from demur.models.base import Model
-from demur.parts import moved, with_mean_score
+from demur.parts import moved, with_highest_score
 from demur.records import Analysis, Answer, Word
 from demur.signals.voice import DETECTOR_HOP, DETECTOR_ON
 
@@ -187,4 +188,4 @@ def _joined(parts: list[Analysis]) -> Analysis:
         transcript=" ".join(word.text for word in lists["words"]),
         **lists,
     )
-    return with_mean_score(whole, parts)
+    return located(with_highest_score(whole, parts))

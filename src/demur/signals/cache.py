@@ -13,7 +13,7 @@ from demur.inputs.files import check_file
 from demur.storage import atomically, cache_folder
 
 # Raise this when a measurement changes, so that old entries are not reused.
-FEATURE_VERSION = 2
+FEATURE_VERSION = 3
 CHECKSUM_BYTES = 32
 PACKED = "json"
 PRIVATE = 0o600  # entries can hold what people said

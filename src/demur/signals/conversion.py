@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import common_spec, transformer_spec, whisper_spec
 from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
 from demur.errors import ModelError
 from demur.signals import centring
+from demur.signals.adapters import ADAPTER
 
 WHISPER_TIMESTAMP_STEP = 0.02
 # RoBERTa's position table starts after the padding index.
@@ -25,8 +27,10 @@ POSITION_OFFSETS = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
 class Checkpoint:
     """The tensors of one checkpoint, read one at a time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
         self.folder = folder
+        changes = load_file(adapter) if adapter else {}
+        self.adapter = {name: change.astype(np.float32) for name, change in changes.items()}
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
         self._file: Any = safe_open(folder / "model.safetensors", "numpy")
         names = self._file.keys()  # type: ignore[no-untyped-call]
@@ -45,7 +49,7 @@ class Checkpoint:
 
     def linear(self, spec: Any, *names: str) -> None:
         """Fill one layer from one or more, stacked. Whisper's key projection has no bias."""
-        weights = [self[f"{name}.weight"] for name in names]
+        weights = [self._adapted(name) for name in names]
         spec.weight = np.concatenate(weights)
         spec.bias = np.concatenate(
             [
@@ -55,6 +59,12 @@ class Checkpoint:
                 for name, weight in zip(names, weights, strict=True)
             ]
         )
+
+    def _adapted(self, name: str) -> np.ndarray:
+        weight = self[f"{name}.weight"]
+        if f"{name}.up" in self.adapter:
+            weight = weight + self.adapter[f"{name}.up"] @ self.adapter[f"{name}.down"]
+        return weight
 
     def norm(self, spec: Any, name: str) -> None:
         spec.gamma, spec.beta = self[f"{name}.weight"], self[f"{name}.bias"]
@@ -121,9 +131,14 @@ def _whisper_layer(weights: Checkpoint, layer: Any, name: str, attends_to_audio:
     weights.norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
 
 
-def convert_text_encoder(source: Path, target: Path, layers: int | None, centred: bool) -> None:
-    """Keep the first `layers` layers of a BERT or RoBERTa, or all of them."""
-    weights = Checkpoint(source)
+def convert_text_encoder(
+    source: Path, target: Path, layers: int | None, centred: bool, adapter: Path | None
+) -> None:
+    """Keep the first `layers` layers of a BERT or RoBERTa, or all, with `adapter` merged."""
+    weights = Checkpoint(source, adapter)
+    if adapter:
+        head = {name: weights.adapter[f"head.{name}"] for name in ("weight", "bias")}
+        save_file(head, target / ADAPTER)
     config = weights.config
     if config.get("model_type") not in POSITION_OFFSETS or config["hidden_act"] != "gelu":
         raise ModelError(

@@ -1,36 +1,47 @@
-"""Which language a text is in."""
+"""Which language a text is in, or is said to be in."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
-from demur.compute.threads import load_once
+import eldc
 
-# Common in English and rare as words of its neighbours, unlike "a", "in", "was" or "die".
-_ENGLISH = frozenset(
-    {"the", "and", "that", "it", "you", "my", "with", "this", "have", "not", "but", "be", "would"}
-    | {"i'm", "it's", "don't", "i'd", "i've", "i'll", "can't", "that's", "should", "could", "know"}
-    | {"they", "what", "about", "because", "think", "really", "like", "going", "maybe", "there"}
-    | {"when", "are", "if", "or", "from", "some", "been", "much", "more", "which", "yes", "sure"}
-    | {"every", "never", "always", "just", "too", "get", "day", "now", "yet", "will", "did", "your"}
-)
-PLAINLY_ENGLISH = 0.15
-OTHER_LANGUAGE_ODDS = 10
-SAMPLE_WORDS = 2000
+from demur.compute.threads import load_once
+from demur.errors import InputError
+
+SAMPLE_WORDS = 150  # the detector reads no further than 1,000 bytes
+# The detector's scores run from 0 to 1. Many a short answer, such as "no" or "certain", is a word
+# of several languages, so another must lead English clearly, and fit a few words well.
+LEAD, GOOD_FIT, FEW_WORDS = 0.2, 0.7, 5
 
 
 def identify_language(tokens: Sequence[str]) -> str:
     """English, unless the words clearly say otherwise."""
-    sample = tokens[:: max(1, len(tokens) // SAMPLE_WORDS)]
-    # The identifier takes longer to load than a whole text analysis, so plain English skips it.
-    if sum(token in _ENGLISH for token in sample) >= PLAINLY_ENGLISH * len(sample):
-        return "en"
-    ranked = _identifier().rank(" ".join(sample))
-    best, probability = ranked[0]
-    return str(best) if probability > OTHER_LANGUAGE_ODDS * dict(ranked)["en"] else "en"
+    sample = " ".join(tokens[:: len(tokens) // SAMPLE_WORDS + 1])
+    found = _detector().detect_details(sample)
+    best = max(found.scores.values(), default=0)
+    lead = best - found.scores.get("en", 0)
+    if len(tokens) > FEW_WORDS or not sample.isascii():
+        return str(found.language) if lead >= LEAD / 2 or not best else "en"
+    return str(found.language) if lead >= LEAD and best >= GOOD_FIT else "en"
 
 
 @load_once
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+def _detector() -> Any:
+    eldc.init()
+    detector = eldc.instance()
+    detector.set_scores(eldc.MAX_SCORES)
+    return detector
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+@lru_cache
+def language_code(stated: str) -> str:
+    """The ISO 639 code for "EN", "en-GB", "eng" or "English"."""
+    from iso639 import Lang, is_language
+
+    name = re.split(r"[-_(]", stated)[0].strip()
+    for spelling in (name.lower(), name.title()):
+        if is_language(spelling):
+            return str(Lang(spelling).pt1 or Lang(spelling).pt3)
+    raise InputError(f'the language is "{stated}"; use a code such as en, or a name in English')

@@ -83,7 +83,7 @@ MARKERS = {
 }
 
 FILLER = r"u+h+m*|u+m+|e+r+m*|a+h+|e+h+m+|h+m+|m{2,}|euh"
-BACKCHANNEL = r"u?m+h+u?m+|u+h+hu+h+"
+BACKCHANNEL = r"u?m+-?h+u?m+|u+h+-?hu+h+"
 
 # Words that speakers double for emphasis or by grammar, not from hesitation.
 FLUENT_DOUBLES = frozenset(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
@@ -18,7 +19,7 @@ from demur.inputs.turns import Transcript, split_words
 from demur.records import Answer, Channel, Cue, Span, Unusable, Word
 from demur.signals import cache
 from demur.signals.cache import Arrays
-from demur.signals.language import identify_language
+from demur.signals.language import identify_language, language_code
 from demur.signals.language_cues import language_cues
 from demur.signals.sight import Embeddings, Sight, embed_stored_crops, look
 from demur.signals.timing import borrow_times, words_of_turns
@@ -34,6 +35,7 @@ Value = TypeVar("Value")
 
 LEAST_AGREEMENT = 0.4
 OVERRUN_SECONDS = 1.0
+TURN_SECONDS = 1.0  # less of someone else is only a listener's "right"
 PHRASE_WORDS = 2  # fewer on average, and a transcript's turns are words
 
 
@@ -75,6 +77,7 @@ class Signals:
         if answer.problem:
             raise InputError(answer.problem)
         self.answer = answer
+        self.stated_language = language_code(answer.language) if answer.language else None
         self.transcriber = transcriber
         self.workers = workers
         self.use_cache = use_cache
@@ -92,6 +95,7 @@ class Signals:
             answer.audio_channel,
             self.transcript,
             identity(self.transcriber),
+            *filter(None, [self.stated_language]),
         )
         # Without a recording, the crops set the answer's length.
         if answer.crops and not answer.media:
@@ -198,7 +202,9 @@ class Signals:
             speech = Speech([])
             if self.sound and self.sound.voice.has_speech:
                 recording, voice = self.sound.recording, self.sound.voice
-                speech = transcribe(recording, voice, self.transcriber, self.workers)
+                speech = transcribe(
+                    recording, voice, self.transcriber, self.workers, self.stated_language
+                )
             return cache.pack(asdict(speech))
 
         heard = cache.unpack(self.cached("speech", None, listen))
@@ -245,9 +251,21 @@ class Signals:
         return self.wording.passage_words
 
     @measured
+    def replies(self) -> set[int]:
+        """The words at which the participant takes the floor back from someone else."""
+        transcript = self.transcript
+        if transcript and transcript.replies:
+            firsts = [0, *accumulate(len(split_words(turn.text)) for turn in transcript.turns)]
+            return {firsts[turn] for turn in transcript.replies}
+        starts = [word.start or 0 for word in self.words]
+        return {bisect_left(starts, (a + b) / 2) for a, b in self.others if b - a >= TURN_SECONDS}
+
+    @measured
     def language(self) -> str | None:
         if not self.words:
             return None
+        if self.stated_language:
+            return self.stated_language
         if self.transcript is None and self.speech.language != "en":
             return self.speech.language
         return identify_language(self.wording.tokens)

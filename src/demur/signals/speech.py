@@ -44,7 +44,13 @@ class Speech:
         return sum(end - start for start, end in self.unclear)
 
 
-def transcribe(recording: Recording, voice: Voice, transcriber: str, sharers: int = 1) -> Speech:
+def transcribe(
+    recording: Recording,
+    voice: Voice,
+    transcriber: str,
+    sharers: int = 1,
+    stated_language: str | None = None,
+) -> Speech:
     """Silence is left out, since that is where Whisper invents words.
 
     `sharers` is how many threads share the cores. Alone, a long recording runs its own windows
@@ -63,7 +69,8 @@ def transcribe(recording: Recording, voice: Voice, transcriber: str, sharers: in
         return whisper.hear([samples[: WINDOW_SECONDS * RATE] for samples in sounds])
 
     opening = hear(windows[:1])
-    (language,) = whisper.languages(opening)
+    stated = stated_language if stated_language and whisper.knows(stated_language) else None
+    language = stated or whisper.languages(opening)[0]
 
     def listen(disfluent: bool, group: list[Window]) -> list[list[Word]]:
         heard = opening + hear(group[1:]) if group[0] is windows[0] else hear(group)

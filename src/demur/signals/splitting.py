@@ -1,10 +1,9 @@
 """Split a long recording or transcript into answers of the length that the models know."""
 
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 
-from demur.inputs.turns import split_words
 from demur.signals.measure import Signals
 
 # BAH's longest answer has 278 words and lasts 96 s; its average lasts 27 s.
@@ -26,7 +25,7 @@ def split_answers(signals: Signals) -> list[tuple[int, int]]:
     worth = np.maximum(gaps, 0)
     worth[[first for first, _ in signals.wording.passage_words]] += SENTENCE_END_WORTH
 
-    turns = _replies(signals, starts) or set(np.flatnonzero(gaps >= TURN_GAP_SECONDS).tolist())
+    turns = signals.replies or set(np.flatnonzero(gaps >= TURN_GAP_SECONDS).tolist())
     shortest, longest = PART_WORDS
     cuts = [0]
     for first, stop in pairwise(sorted({0, *turns, len(words)})):
@@ -40,16 +39,3 @@ def split_answers(signals: Signals) -> list[tuple[int, int]]:
             cuts.append(at)
         cuts.append(stop)
     return list(pairwise(cuts))
-
-
-def _replies(signals: Signals, starts: np.ndarray) -> set[int]:
-    """The words at which the participant takes the floor back from someone else."""
-    transcript = signals.transcript
-    if transcript and transcript.replies:
-        firsts = [0, *accumulate(len(split_words(turn.text)) for turn in transcript.turns)]
-        return {firsts[turn] for turn in transcript.replies}
-    return {
-        int(np.searchsorted(starts, (start + end) / 2))
-        for start, end in signals.others
-        if end - start >= 1
-    }

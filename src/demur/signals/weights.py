@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from demur.errors import ModelError
+from demur.signals.adapters import adapter_file, adapter_identity
 from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
@@ -97,10 +98,12 @@ def whisper_folder(name: str) -> Path:
     return converted(name, "transcriber", convert)
 
 
-def word_encoder_folder(name: str, layers: int | None, centred: bool) -> Path:
+def word_encoder_folder(name: str, layers: int | None, centred: bool, adapter: str | None) -> Path:
     def convert(source: Path, target: Path) -> None:
         from demur.signals.conversion import convert_text_encoder
 
-        convert_text_encoder(source, target, layers, centred)
+        file = adapter_file(adapter) if adapter else None
+        convert_text_encoder(source, target, layers, centred, file)
 
-    return converted(name, "text_encoder", convert, f"layers={layers}" + " centred" * centred)
+    variant = f"layers={layers}" + " centred" * centred + (adapter_identity(adapter) or "")
+    return converted(name, "text_encoder", convert, variant)

@@ -92,6 +92,9 @@ class Whisper:
     def hear(self, sounds: list[np.ndarray]) -> list[Heard]:
         return together(self._encode, sounds, self._wide)
 
+    def knows(self, language: str) -> bool:
+        return self._vocabulary.token_to_id(f"<|{language}|>") is not None
+
     def languages(self, windows: list[Heard]) -> list[str]:
         return together(self._detect, windows, self._wide)
 

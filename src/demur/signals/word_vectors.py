@@ -4,18 +4,22 @@ This is the encoder of the default recipe. It starts in a tenth of the time that
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import ctranslate2
 import numpy as np
 import tokenizers
+from safetensors.numpy import load_file
 
 from demur.compute.batching import together
 from demur.compute.ctranslate import as_array, load_model, on_these_cores
+from demur.signals.adapters import ADAPTER
+from demur.signals.reading import CONTEXT_WORDS, stretches, word_pieces
 from demur.signals.weights import word_encoder_folder
 
 MOST_PIECES = 256  # attention costs the square of this; longer texts go in even parts
+STRETCHES_AT_ONCE = 64
 # Lengths that share a batch, and its size. In int8, padding would move a text's rounding, and
 # its score would depend on its neighbours.
 BATCHES = {"cpu": (1, 8), "cuda": (32, 64)}
@@ -32,22 +36,39 @@ class WordEncoder:
         self._model = load_model(
             ctranslate2.Encoder, folder, workers, threads, lambda m: m.forward_batch([[0, 0]])
         )
+        self._head = load_file(folder / ADAPTER) if (folder / ADAPTER).exists() else {}
 
     def __call__(self, tokens: Sequence[str]) -> np.ndarray:
-        """One row for each token: the mean of its word pieces."""
+        """One row for each token."""
         encoded = self._tokenizer.encode(" ".join(tokens), add_special_tokens=False)
-        parts = np.array_split(np.array(encoded.ids, int), len(encoded) // self._room + 1)
-        size = BATCHES[self._model.device][1]
-        states = np.concatenate(
-            together(self._states, [p.tolist() for p in parts], size, self._band)
-        )
         starts = np.cumsum([0] + [len(token) + 1 for token in tokens])
         owners = np.searchsorted(starts, [end for _, end in encoded.offsets], "right") - 1
-        vectors = np.zeros((len(tokens), states.shape[1]), np.float32)
-        if len(owners):
-            owned, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
-            vectors[owned] = np.add.reduceat(states, firsts) / counts[:, None]
-        return vectors
+        (states,) = self._encode([np.array(encoded.ids, int)])
+        return _by_word(states, owners, len(tokens))
+
+    def scored(self, tokens: Sequence[str]) -> Iterator[np.ndarray]:
+        """With an adapter: each token's vector and, as a last column, its logit of A/H.
+
+        The rows come a stretch at a time, so that hours of talk need not be held at once.
+        """
+        ranges = stretches(tokens)
+        for at in range(0, len(ranges), STRETCHES_AT_ONCE):
+            group = [(max(0, a - CONTEXT_WORDS), a, b) for a, b in ranges[at:][:STRETCHES_AT_ONCE]]
+            read = [tokens[start : stop + CONTEXT_WORDS] for start, _, stop in group]
+            pieces = [word_pieces(self._tokenizer, words) for words in read]
+            encoded = self._encode([ids for ids, _ in pieces])
+            for (start, first, stop), words, (_, owners), states in zip(
+                group, read, pieces, encoded, strict=True
+            ):
+                vectors = _by_word(states, owners, len(words))[first - start : stop - start]
+                yield np.c_[vectors, vectors @ self._head["weight"].T + self._head["bias"]]
+
+    def _encode(self, texts: list[np.ndarray]) -> list[np.ndarray]:
+        """The states of each text's pieces."""
+        split = [np.array_split(ids, len(ids) // self._room + 1) for ids in texts]
+        parts = [part.tolist() for its in split for part in its]
+        states = iter(together(self._states, parts, BATCHES[self._model.device][1], self._band))
+        return [np.concatenate([next(states) for _ in its]) for its in split]
 
     def _band(self, ids: list[int]) -> int:
         return len(ids) // BATCHES[self._model.device][0]
@@ -58,5 +79,17 @@ class WordEncoder:
         return [rows[1 : 1 + len(ids)] for rows, ids in zip(states, parts, strict=True)]
 
 
-def load_word_encoder(name: str, layers: int | None, centred: bool, workers: int) -> WordEncoder:
-    return on_these_cores(WordEncoder, word_encoder_folder(name, layers, centred), workers)
+def _by_word(states: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """The mean of each word's pieces."""
+    vectors = np.zeros((count, states.shape[1]), np.float32)
+    if len(owners):
+        owned, firsts, sizes = np.unique(owners, return_index=True, return_counts=True)
+        vectors[owned] = np.add.reduceat(states, firsts) / sizes[:, None]
+    return vectors
+
+
+def load_word_encoder(
+    name: str, layers: int | None, centred: bool, adapter: str | None, workers: int
+) -> WordEncoder:
+    folder = word_encoder_folder(name, layers, centred, adapter)
+    return on_these_cores(WordEncoder, folder, workers)

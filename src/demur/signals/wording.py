@@ -18,15 +18,13 @@ from demur.signals import lexicon
 _TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc`", "'"))
 _FILLER = re.compile(lexicon.FILLER)
-_BACKCHANNEL = re.compile(lexicon.BACKCHANNEL)
-_SENTENCE_END = re.compile(r"[.!?\u2026][\"'\u201d\u2019)]*$")
+_BACKCHANNEL = re.compile(rf"\W*(?:{lexicon.BACKCHANNEL})\W*", re.IGNORECASE)
+SENTENCE_END = re.compile(r"[.!?\u2026][\"'\u201d\u2019)]*$")
 _PATTERNS = {
     name: re.compile(rf"(?<![\w'])(?:{'|'.join(phrases)})(?![\w'])")
     for name, phrases in (lexicon.HEDGES | lexicon.MARKERS).items()
 }
-_ABBREVIATION = re.compile(r"(?:dr|mrs?|ms|prof|st|vs|e\.g|i\.e)\.", re.IGNORECASE)
 LONGEST_REPEAT = 4
-LONGEST_SENTENCE = 60
 PASSAGE_WORDS = (4, 35)
 PASSAGE_BREAK_SECONDS = 1.5
 
@@ -46,8 +44,8 @@ def is_filler(text: str) -> bool:
 
 
 def is_backchannel(text: str) -> bool:
-    """ "Mm-hmm" and its kin, which only show that someone is listening."""
-    return bool(_BACKCHANNEL.fullmatch("".join(plain(text))))
+    """Whether a word only shows that someone is listening, as "mm-hmm" does."""
+    return bool(_BACKCHANNEL.fullmatch(text))
 
 
 class Wording:
@@ -102,7 +100,7 @@ class Wording:
         return found
 
     def ends_sentence(self, token: int) -> bool:
-        return bool(_SENTENCE_END.search(self.words[self.word_of_token[token]].text))
+        return bool(SENTENCE_END.search(self.words[self.word_of_token[token]].text))
 
     @cached_property
     def passages(self) -> list[TokenRange]:
@@ -127,13 +125,8 @@ class Wording:
     @cached_property
     def said(self) -> list[int]:
         """The tokens that say something, which is all but those of backchannels."""
-        words, owners = self.words, self.word_of_token
-        listening = {
-            owner
-            for token, owner in zip(self.tokens, owners, strict=True)
-            if token[0] in "mhu" and is_backchannel(words[owner].text)
-        }
-        return [token for token, owner in enumerate(owners) if owner not in listening]
+        listening = {at for at, word in enumerate(self.words) if is_backchannel(word.text)}
+        return [token for token, word in enumerate(self.word_of_token) if word not in listening]
 
     def _breaks_before(self, token: int) -> bool:
         before, after = (self.words[self.word_of_token[index]] for index in (token - 1, token))

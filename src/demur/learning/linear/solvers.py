@@ -50,17 +50,26 @@ def soft_maximum(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def bagged_logistic(
-    design: np.ndarray, sizes: np.ndarray, labels: np.ndarray, penalties: np.ndarray
+    design: np.ndarray,
+    sizes: np.ndarray,
+    labels: np.ndarray,
+    penalties: np.ndarray,
+    weights: np.ndarray | float = 1.0,
+    offset: np.ndarray | float = 0.0,
+    sharpness: float = 1.0,
 ) -> np.ndarray:
-    """Multiple-instance learning: a bag of rows has one label, which its soft maximum predicts."""
+    """Multiple-instance learning: a bag of rows has one label, which its soft maximum predicts.
+
+    The greater the `sharpness`, the nearer that is to the plain maximum.
+    """
 
     def forward(coefficients: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        scores = design @ coefficients
+        scores = sharpness * (offset + design @ coefficients)
         logits = soft_maximum(scores, sizes)
         shares = np.exp(scores - np.repeat(logits, sizes))
-        return logits, lambda gradient: (np.repeat(gradient, sizes) * shares) @ design
+        return logits / sharpness, lambda gradient: (np.repeat(gradient, sizes) * shares) @ design
 
-    return _solve(forward, labels, 1.0, penalties)
+    return _solve(forward, labels, weights, penalties)
 
 
 def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,13 @@ import numpy as np
 
 from demur.models.base import Features, Model, Prediction
 from demur.models.linear import delivery
-from demur.models.linear.language import COUNTED, describe, encoder_identity, encoder_of
+from demur.models.linear.language import (
+    COUNTED,
+    describe,
+    describe_sentences,
+    encoder_identity,
+    encoder_of,
+)
 from demur.models.recipe import Recipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
@@ -15,6 +21,7 @@ from demur.signals.weights import word_encoder_folder
 
 ANY_QUESTION, KNOWN_QUESTION = 0, 1
 OUTLIER = 3.0
+NOTHING_SAID = -8.0  # the logit of an answer without a sentence
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -26,17 +33,22 @@ def squash(stance: np.ndarray) -> np.ndarray:
     return np.tanh(stance / 4)  # type: ignore[no-any-return]
 
 
-def head_inputs(arrays: Arrays, stance: np.ndarray) -> np.ndarray:
-    """A row for the answer, then one for each passage, with the stance as a last column.
+def head_inputs(arrays: Arrays, weights: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose highest score is the answer's, and a row for each stretch.
 
-    An answer's stance is a soft maximum over its windows: one torn clause is enough, and calm
-    talk around it does not water it down.
+    The last column is the stance. A fine-tuned encoder gives it for each sentence, so one torn
+    sentence is enough and calm talk around it changes nothing. With another, the answer is one
+    row, whose stance is a soft maximum over its windows.
     """
+    if "stance" in arrays:
+        sentences = np.c_[arrays["passages"], arrays["stance"]]
+        return sentences, sentences
+    stance = weights["stance"]
     windows, passages = (
         arrays[name] @ stance[:-1] + stance[-1] for name in ("windows", "passages")
     )
-    scores = np.r_[np.logaddexp.reduce(windows), passages]
-    return np.c_[np.vstack([arrays["answer"], arrays["passages"]]), squash(scores)]  # type: ignore[no-any-return]
+    whole = np.r_[arrays["answer"], squash(np.logaddexp.reduce(windows))]
+    return whole[None], np.c_[arrays["passages"], squash(passages)]
 
 
 def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -45,17 +57,25 @@ def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> n
 
 
 class LinearModel(Model):
+    @property
+    def reads_any_length(self) -> bool:
+        return self.config.recipe.text_adapter is not None
+
+    def has_base_rate(self, question: str | None) -> bool:
+        return question in self.config.details["question_offsets"]
+
     @classmethod
     def download(cls, recipe: Recipe) -> None:
         word_encoder_folder(*encoder_of(recipe))
 
     @classmethod
     def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
-        arrays = signals.cached(
-            "wording",
-            (encoder_identity(recipe), recipe.text_centring),
-            lambda: describe(signals.wording, recipe, signals.workers),
-        )
+        def read() -> Arrays:
+            if recipe.text_adapter is None:
+                return describe(signals.wording, recipe, signals.workers)
+            return describe_sentences(signals.wording, signals.replies, recipe, signals.workers)
+
+        arrays = signals.cached("wording", (encoder_identity(recipe), recipe.text_centring), read)
         channels = [channel for channel in recipe.channels if channel in delivery.NAMES]
 
         def measure_channels() -> Arrays:
@@ -70,25 +90,33 @@ class LinearModel(Model):
         arrays, passages = features.arrays, features.arrays["passages"]
         names = [f"text_{index}" for index in range(passages.shape[1] - len(COUNTED))]
         names += [f"log_{name}" for name in COUNTED]
-        return {
-            f"{channel}_{name}": np.full(len(passages), value)
-            for channel, kinds in delivery.NAMES.items()
-            if channel in arrays
-            for name, value in zip(kinds, arrays[channel], strict=True)
-        } | dict(zip(names, passages.T, strict=True))
+        stance = {"stance": arrays["stance"]} if "stance" in arrays else {}
+        return (
+            {
+                f"{channel}_{name}": np.full(len(passages), value)
+                for channel, kinds in delivery.NAMES.items()
+                if channel in arrays
+                for name, value in zip(kinds, arrays[channel], strict=True)
+            }
+            | dict(zip(names, passages.T, strict=True))
+            | stance
+        )
 
     def language_logits(self, features: Features) -> np.ndarray:
-        """For the answer, then for each passage."""
+        """For the answer, then for each stretch. A question's base rate moves only the first."""
         weights, offsets = self.weights, self.config.details["question_offsets"]
-        # Counts beyond any seen in training say no more than the largest that was.
-        values = np.minimum(head_inputs(features.arrays, weights["stance"]), weights["ceiling"])
-        logits: np.ndarray = (
-            values @ weights["heads"][ANY_QUESTION, :-1] + weights["heads"][ANY_QUESTION, -1]
-        )
-        if features.question in offsets:
-            head = weights["heads"][KNOWN_QUESTION]
-            logits[0] = values[0] @ head[:-1] + head[-1] + offsets[features.question]
-        return logits
+
+        def scores(rows: np.ndarray, head: int) -> np.ndarray:
+            # Counts beyond any seen in training say no more than the largest that was.
+            capped = np.minimum(rows, weights["ceiling"])
+            return capped @ weights["heads"][head, :-1] + weights["heads"][head, -1]  # type: ignore[no-any-return]
+
+        deciding, stretches = head_inputs(features.arrays, weights)
+        if features.ignored is not None:
+            deciding = deciding[~features.ignored]
+        head = KNOWN_QUESTION if features.question in offsets else ANY_QUESTION
+        whole = max(scores(deciding, head), default=NOTHING_SAID)
+        return np.r_[whole + offsets.get(features.question, 0), scores(stretches, ANY_QUESTION)]  # type: ignore[no-any-return]
 
     def predict(self, batch: Sequence[Features]) -> list[Prediction]:
         return [self._predict(features) for features in batch]
@@ -102,9 +130,5 @@ class LinearModel(Model):
                 centre, scale, coefficients = self.weights[channel]
                 logits[0] += standardised(values, centre, scale) @ coefficients
                 used.append(channel)
-        unknown = features.question not in (None, *self.config.details["question_offsets"])
-        note = "the model has no base rate for this question, so only the answer counts"
         probabilities = sigmoid(logits)
-        return Prediction(
-            float(probabilities[0]), probabilities[1:], tuple(used), (note,) * unknown
-        )
+        return Prediction(float(probabilities[0]), probabilities[1:], tuple(used))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from demur.outputs.annotations import is_timed
-from demur.outputs.phrases import CUE_NAMES, silences_before, verdict
+from demur.outputs.phrases import CUE_NAMES, coverage, is_long, silences_before, verdict
 from demur.records import Analysis, Cue, Moment
 
 CHANNELS = ("language", "voice", "face")
@@ -38,7 +38,6 @@ NAMES = CUE_NAMES | {
     "pitch_instability": "unsteady pitch",
     "loudness_instability": "unsteady loudness",
 }
-CLOSE_CALL = 0.1
 PARAGRAPH_WORDS = (60, 150)  # break at a sentence's end after the first, anywhere at the second
 QUOTE_CHARACTERS = 140
 
@@ -75,22 +74,23 @@ def extent(analysis: Analysis) -> float:
     return (analysis.duration or 0) if is_timed(analysis) else len(analysis.words)
 
 
+def headline(analysis: Analysis) -> str:
+    return coverage(analysis) if is_long(analysis) else verdict(analysis)
+
+
 def reasons(analysis: Analysis) -> list[str]:
     if analysis.probability is None or analysis.threshold is None:
         return []
     found = []
-    if abs(analysis.probability - analysis.threshold) < CLOSE_CALL:
+    if analysis.verdict == "unclear":
         found.append("This is a close call: the probability is near the threshold.")
-    if scored := [part for part in analysis.parts if part.probability is not None]:
-        likely = sum(bool(part.label) for part in scored)
-        found.append(
-            f"A/H is likely in {likely} of the {len(scored)} parts that were scored. "
-            "The probability is their mean."
-        )
+    if is_long(analysis):
+        found.append("The probability is that of any A/H at all, which most long talk has.")
     if analysis.moments:
-        best = max(analysis.moments, key=lambda moment: moment.probability)
+        strongest = sorted(analysis.moments, key=lambda moment: -moment.probability)
         opening = "The strongest moment" if analysis.label else "One moment still stands out. It"
-        found.append(f"{opening} is {_describe(best)}")
+        found.append(f"{opening} is {_describe(strongest[0])}")
+        found += [f"Next is {_describe(one)}" for one in strongest[1:3] if is_long(analysis)]
     else:
         found.append("No passage reaches the threshold on its own.")
     counts = [
@@ -182,7 +182,7 @@ def drawing(analysis: Analysis) -> dict[str, Any]:
         "words": [word.start for word in analysis.words] if timed else None,
         "curve": placed(analysis.curve, lambda stretch: stretch.probability),
         "moments": placed(analysis.moments, lambda moment: moment.probability),
-        "parts": placed(analysis.parts, verdict),
+        "parts": placed(analysis.parts, lambda part: verdict(analysis, part)),
         "lanes": [
             {
                 "channel": channel,
