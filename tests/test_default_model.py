@@ -270,6 +270,6 @@ def test_answers_that_the_model_has_met_are_said_to_be(real_data):
 
 def test_without_the_adapter_the_pairs_give_the_stance(tiny, tmp_path):
     study = text_study(tmp_path / "study.csv")
-    model = demur.train(study, out=tmp_path / "m", text_encoder=tiny["text"])
+    model = demur.train(study, out=tmp_path / "m", text_encoder=tiny["emotion"])
     assert (model.config.recipe.text_adapter, "stance" in model.weights) == (None, True)
     assert demur.evaluate(study, model).auc > 0.9

@@ -25,7 +25,7 @@ from demur.signals.cache import digest
 from demur.signals.word_vectors import load_word_encoder
 from demur.storage import resumable
 
-EPOCHS = 3
+EPOCHS = 4
 FALSE_CALLS = 0.04
 
 

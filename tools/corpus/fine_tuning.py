@@ -28,10 +28,10 @@ log = logging.getLogger(__name__)
 
 ENCODER, LAYERS = "FacebookAI/roberta-base", 9
 FIRST_ADAPTED, RANK = 2, 16
-LEARNING_RATE, WARM_UP, AVERAGING = 7e-4, 0.06, 0.99
+LEARNING_RATE, WARM_UP, AVERAGING = 1e-3, 0.06, 0.99
 BATCH_TEXTS, BATCH_WORDS = 24, 640
 # How often a text is also shown amid neutral talk, and how hard the two scores are held together.
-AMID_TALK, STEADINESS = 0.3, 0.05
+AMID_TALK, STEADINESS = 0.35, 0.08
 NEUTRAL_CHANCE = 0.02
 # Plain negatives are many and teach little, so each epoch sees only this share of the long ones.
 PLAIN_SHARE = 0.5
