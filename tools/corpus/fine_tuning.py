@@ -33,8 +33,8 @@ BATCH_TEXTS, BATCH_WORDS = 24, 640
 # How often a text is also shown amid neutral talk, and how hard the two scores are held together.
 AMID_TALK, STEADINESS = 0.35, 0.08
 NEUTRAL_CHANCE = 0.02
-# Plain negatives are many and teach little, so each epoch sees only this share of the long ones.
-PLAIN_SHARE = 0.5
+# Plainly settled talk is plentiful and teaches little, so each epoch sees only this share of it.
+PLAIN_SHARE = 0.4
 # BAH's experts also saw and heard the speaker, so their label counts little where the words are
 # plain: for the ratings 0, 1, and 2 or more.
 EXPERT_WEIGHTS = (0.1, 0.25, 0.6)
@@ -48,6 +48,7 @@ class Sample:
     sentences: list[list[str]]
     targets: list[float]
     chance: float
+    plain: bool = False
 
     def __len__(self) -> int:
         return sum(map(len, self.sentences))
@@ -71,7 +72,9 @@ def as_sample(rated: Rated) -> Sample:
                 targets.append(chance if at in marked else 0.03)
             else:
                 targets.append(chance / 3 if chance < 0.25 else math.nan)
-    return Sample(sentences, targets, chance)
+    return Sample(
+        sentences, targets, chance, chance <= NEUTRAL_CHANCE and rated.source != "invented"
+    )
 
 
 class LowRank(nn.Module):
@@ -147,7 +150,7 @@ Batch = tuple[list[Sample], list[Sample]]
 
 def batches(samples: Sequence[Sample], dice: random.Random) -> Iterator[Batch]:
     neutral = [one for one in samples if one.chance <= NEUTRAL_CHANCE and len(one) > 3]
-    kept = [s for s in samples if s.chance > 0 or len(s) < 20 or dice.random() < PLAIN_SHARE]
+    kept = [one for one in samples if not one.plain or dice.random() < PLAIN_SHARE]
     batch: list[Sample] = []
     for sample in sorted(kept, key=lambda one: len(one) * dice.uniform(0.95, 1.05)):
         batch.append(sample)
