@@ -42,6 +42,8 @@ def study(tmp_path, monkeypatch, run_ffmpeg):
         Path(folder).mkdir()
         Path(folder, "one.txt").write_text(TORN)
     text_study(tmp_path / "study.csv")
+    export = (ROOT / "tests/data/tables/qualtrics.csv").read_text("utf-8")
+    Path("export.csv").write_text(export.replace("_TEXT", ""), "utf-8")
 
 
 def run_examples(name, cli, swaps=None, extra=(), inline=False):
@@ -73,10 +75,8 @@ def run_examples(name, cli, swaps=None, extra=(), inline=False):
     return ran
 
 
-@pytest.mark.parametrize("name", ["../README", "inputs", "results", "training", "faces"])
+@pytest.mark.parametrize("name", ["../README", "inputs", "surveys", "python", "training", "faces"])
 def test_examples_run(name, study, cli):
-    if name == "results":
-        demur.train("study.csv", out="my-model")
     assert run_examples(name, cli)
 
 

@@ -57,8 +57,7 @@ def test_a_bad_row_is_named_and_spares_the_rest(tmp_path):
     problems = [answer.problem for answer in read_manifest(tmp_path / "m.csv")]
     assert 'row 2: the label is "2"' in problems[0]
     assert "row 3: has more cells" in problems[1]
-    assert "row 4: has no media" in problems[2]
-    assert problems[3] is None
+    assert problems[2:] == [None, None]
 
 
 @pytest.mark.parametrize(
@@ -87,12 +86,8 @@ def test_folders_pair_transcripts_and_ids_stay_distinct(tmp_path):
 
 
 def test_questions_by_number_or_wording():
-    assert (
-        question_key("Tell us about a guilty pleasure.")
-        == question_key(" q04")
-        == question_key("\uff14")
-        == "4"
-    )
+    assert question_key(" q04") == question_key("\uff14") == "4"
+    assert question_key("BAH: 4") == "bah:4"
     assert question_key("Are you willing to be vaccinated?") == "are you willing to be vaccinated"
 
 

@@ -229,3 +229,17 @@ def test_the_command_logs_no_words_and_leaves_no_files(tmp_path):
         server.process.terminate()
         assert (server.process.stdout.read(), server.process.wait()) == ("", 0)
     assert not [*tmp_path.glob("demur-*"), *tmp_path.glob("store")]
+
+
+def test_half_an_emoji_and_times_that_are_no_numbers(client):
+    half = b'{"text": "I should stop \\ud83d but maybe not yet."}'
+    assert client.post("/v1/analyze", files={"file": ("a.json", half)}).json()["status"] == "ok"
+    untimed = b'{"segments": [{"start": NaN, "end": 4, "text": "I should stop."}]}'
+    reply = client.post("/v1/analyze", files={"file": ("a.json", untimed)})
+    assert (reply.status_code, "not a number" in reply.json()["reason"]) == (422, True)
+
+
+@pytest.mark.parametrize("route", ["/v1/analyze", "/v1/playable", "/v1/review/answers"])
+def test_two_files_are_refused(client, route):
+    reply = client.post(route, files=[("file", (f"{name}.txt", TORN)) for name in "ab"])
+    assert (reply.status_code, '2 "file" fields' in reply.json()["reason"]) == (422, True)

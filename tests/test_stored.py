@@ -38,10 +38,19 @@ def test_a_model_can_be_built_on(stored):
     )
 
 
+def holds(new, old):
+    """Whether `new` is `old`, apart from keys that have been added since."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 def test_every_field_of_a_result_is_read(stored):
     for line in Path("results", JOURNAL).read_text().splitlines():
         result = json.loads(line)["result"]
-        assert demur.Analysis.from_dict(result).to_stored().items() >= result.items()
+        assert holds(demur.Analysis.from_dict(result).to_stored(), result)
 
 
 def test_corrections_open_with_their_answer(stored):

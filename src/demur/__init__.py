@@ -12,9 +12,10 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from demur.api import SAMPLE, analyze, download, evaluate, load, train
+    from demur.api import SAMPLE, analyze, compare, download, load
     from demur.errors import DemurError
     from demur.records import Analysis, Answer, Cue, Moment, Results, Word
+    from demur.research import ablate, evaluate, features, submit, train
 
 __all__ = [
     "SAMPLE",
@@ -25,16 +26,22 @@ __all__ = [
     "Moment",
     "Results",
     "Word",
+    "ablate",
     "analyze",
+    "compare",
     "download",
     "evaluate",
+    "features",
     "load",
+    "submit",
     "train",
 ]
 
+if not TYPE_CHECKING:  # a type checker would take every misspelt name for one of these
 
-def __getattr__(name: str) -> object:
-    """Import on first use, so that `demur --help` loads nothing heavy."""
-    if name not in __all__:
-        raise AttributeError(f"module 'demur' has no attribute {name!r}")
-    return getattr(import_module("demur.api"), name)
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that `demur --help` loads nothing heavy."""
+        if name not in __all__:
+            raise AttributeError(f"module 'demur' has no attribute {name!r}")
+        homes = (import_module(f"demur.{one}") for one in ("errors", "records", "api", "research"))
+        return next(getattr(home, name) for home in homes if hasattr(home, name))

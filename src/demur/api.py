@@ -1,34 +1,62 @@
-"""Demur from Python. The command line is a thin layer over these."""
+"""Analysing from Python. The command line is a thin layer over the same parts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, Unpack, overload
 
-from demur.batch import analyze_answers
+from demur.batch import Batch
 from demur.compute.cluster import on_cluster
-from demur.errors import DemurError, InputError
-from demur.inputs.sources import is_collection, list_answers
+from demur.errors import InputError
+from demur.inputs.manifests import Layout
+from demur.inputs.objects import Unpacker, as_path, expect, is_list, typed_answers
+from demur.inputs.sources import Input, gather, is_collection
 from demur.models.base import Model
 from demur.models.pipeline import with_settings
 from demur.models.store import DATA, load_model
+from demur.outputs.groups import FILES as GROUP_FILES
+from demur.outputs.groups import Comparison, find_columns
 from demur.progress import progress
-from demur.records import Analysis, Answer, Cue, Moment, Results, Word
+from demur.records import Analysis, Answer, Results
 from demur.signals.weights import fetch, whisper_folder
+from demur.storage import OutputFolder
 
 if TYPE_CHECKING:
-    from demur.learning.evaluation import Evaluation
-
-__all__ = ["Analysis", "Answer", "Cue", "DemurError", "Moment", "Results", "Word"]
-
-PathName = str | PathLike[str]
-Source = PathName | Answer
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame
 
 SAMPLE = DATA / "synthetic-sample.flac"
-FOLDS = 5
+
+
+class Frame(Protocol):
+    """A pandas DataFrame, for type checkers that have no stubs for pandas."""
+
+    def itertuples(self) -> Any: ...
+
+
+PathName = str | PathLike[str]
+Recording: TypeAlias = "bytes | bytearray | memoryview | tuple[ArrayLike, float]"
+Source: TypeAlias = "PathName | Answer | Recording | IO[bytes] | IO[str] | Frame"
+Names = str | Sequence[str]
+
+
+class Options(TypedDict, total=False):
+    transcript: PathName | None
+    speaker: str | None
+    question: str | int | None
+    language: str | None
+    track: int | None
+    channel: int | None
+    id_column: str | None
+    by: Names
+    model: PathName | Model
+    out: PathName | None
+    scheduler: str | None
 
 
 def load(model: PathName | Model = "default", **settings: Any) -> Model:
@@ -36,79 +64,114 @@ def load(model: PathName | Model = "default", **settings: Any) -> Model:
 
     `settings` are recipe keys that need no retraining, such as `transcriber` or `reasoner`.
     """
+    expect("model", model, (str, PathLike, Model), "a name, a folder or what load() gives")
     if not isinstance(model, Model):
-        model = load_model(model if isinstance(model, str) else Path(model))
+        model = load_model(model if isinstance(model, str) else Path(model or "default"))
     return with_settings(model, settings)
 
 
+@overload
+def analyze(  # type: ignore[overload-overlap]
+    source: Answer | Recording | None = None, *, text: str | None = None, **options: Unpack[Options]
+) -> Analysis: ...
+@overload
+def analyze(source: PathName | IO[bytes], *, text: str, **options: Unpack[Options]) -> Analysis: ...
+@overload
 def analyze(
-    source: Source | Iterable[Source] | None = None,
+    source: Source | Iterable[Source], *, text_column: Names, **options: Unpack[Options]
+) -> Results: ...
+@overload
+def analyze(  # type: ignore[overload-overlap]
+    source: PathName | IO[bytes] | IO[str], **options: Unpack[Options]
+) -> Analysis | Results: ...
+@overload
+def analyze(source: Frame | Iterable[Source | None], **options: Unpack[Options]) -> Results: ...
+@overload
+def analyze(*, text: Iterable[str | None], **options: Unpack[Options]) -> Results: ...
+def analyze(
+    source: Any = None,
     *,
-    text: str | None = None,
+    text: Any = None,
     transcript: PathName | None = None,
     speaker: str | None = None,
     question: str | int | None = None,
     language: str | None = None,
     track: int | None = None,
     channel: int | None = None,
+    text_column: Names = (),
+    id_column: str | None = None,
+    by: Names = (),
     model: PathName | Model = "default",
     out: PathName | None = None,
     scheduler: str | None = None,
-) -> Any:
+) -> Analysis | Results:
     """Analyse a recording, transcript or `text`, and return its `Analysis`.
 
-    A folder, a manifest or a list gives `Results`. An input that cannot be read gives a result
+    A folder, a table or a list gives `Results`. An input that cannot be read gives a result
     with the status "error"; only a wrong call or a missing model raises `DemurError`.
     """
-    single = source is None or isinstance(source, str | PathLike | Answer)
-    sources: Any = [] if source is None else [source] if single else list(source)  # type: ignore[arg-type]
-    if not single and not sources:
-        return Results()
-    answers = gather(sources, text, transcript, speaker, question, track, channel, language)
-    with on_cluster(scheduler):
-        analyses = analyze_answers(answers, load(model), Path(out) if out else None)
-        results = Results(progress(analyses, "Analysing", len(answers)))
-    many = not single or (isinstance(source, str | PathLike) and is_collection(Path(source)))
-    return results if many else results[0]
-
-
-def gather(
-    sources: list[Source],
-    text: str | None = None,
-    transcript: PathName | None = None,
-    speaker: str | None = None,
-    question: str | int | None = None,
-    track: int | None = None,
-    channel: int | None = None,
-    language: str | None = None,
-) -> list[Answer]:
-    """The answers to analyse. Options fill in whatever a manifest leaves open."""
-    answers = list_answers([s if isinstance(s, Answer) else Path(s) for s in sources])
-    if text is not None and transcript is not None:
-        raise InputError("give the words as text or as a transcript, not both")
-    if text is not None or transcript is not None:
-        path = None if transcript is None else Path(transcript)
-        if len(answers) > 1 or (answers and answers[0].media is None and not answers[0].problem):
-            raise InputError(
-                "text or a transcript goes with one recording, or alone; for more, use a manifest"
+    for name, word in {"speaker": speaker, "language": language, "id_column": id_column}.items():
+        expect(name, word, str, "a string")
+    for name, number in {"track": track, "channel": channel}.items():
+        expect(name, number, Integral, "a whole number")
+    expect("question", question, (str, Integral), "a string")
+    layout, groups = Layout(_names("text_column", text_column), id_column), _names("by", by)
+    if groups and not out:
+        raise InputError("by= writes its comparison in out=; demur.compare gives a DataFrame")
+    many = is_list(source) or is_list(text)
+    with Unpacker(tables=bool(layout.text_columns)) as unpacker:
+        inputs: list[Input]
+        if source is None and many:
+            inputs, text = list(typed_answers(text)), None
+        else:
+            expect("text", text, str, "a string or, without a source, a list of strings")
+            inputs = [] if source is None else unpacker.unpack(source)
+        if many and not inputs:
+            return Results()
+        answers = gather(
+            inputs,
+            text=text,
+            transcript=as_path("transcript", transcript),
+            layout=layout,
+            speaker=speaker,
+            question=None if question is None else str(question),
+            language=language,
+            track=track,
+            channel=channel,
+        )
+        batch = Batch(answers, load(model), as_path("out", out or None), groups)
+        with on_cluster(scheduler), closing(iter(batch)) as analyses:
+            results = Results(
+                replace(one, media=None) if one.media in unpacker.temporary else one
+                for one in progress(analyses, "Analysing", len(answers))
             )
-        answer = answers[0] if answers else Answer(path.name if path else "text")
-        answers = [replace(answer, text=text, transcript=path)]
-    if not answers:
-        raise InputError(
-            "nothing to analyse: give a recording, transcript, folder, manifest or text"
-        )
-    return [
-        replace(
-            answer,
-            speaker=answer.speaker or speaker,
-            question=answer.question or (None if question is None else str(question)),
-            audio_track=answer.audio_track or track,
-            audio_channel=answer.audio_channel or channel,
-            language=answer.language or language,
-        )
-        for answer in answers
-    ]
+    results.skipped = tuple(answers.skipped)
+    return results if many or (text is None and any(map(is_collection, inputs))) else results[0]
+
+
+def _names(argument: str, names: Names | None) -> tuple[str, ...]:
+    listed = tuple(names or ()) if names is None or isinstance(names, list | tuple) else (names,)
+    for name in listed:
+        expect(argument, name, str, "a column's name, or a list of them")
+    return tuple(map(str, listed))
+
+
+def compare(results: Iterable[Analysis], by: Names, *, out: PathName | None = None) -> DataFrame:
+    """The rate of A/H and the mean `share` in each group, with intervals over participants.
+
+    `by` names one of the input's columns, or several to cross. `out` gets the table and a figure.
+    """
+    expect("results", results, Iterable, "what analyze() gives for several answers")
+    analyses = list(results)
+    for analysis in analyses:
+        expect("each result", analysis, Analysis, "an Analysis")
+    comparison = Comparison(find_columns(analyses, _names("by", by)))
+    for analysis in analyses:
+        comparison.add(analysis)
+    if folder := as_path("out", out):
+        (files := OutputFolder(folder)).check(GROUP_FILES)
+        comparison.write(files)
+    return comparison.to_frame()
 
 
 def download(model: PathName | Model = "default") -> None:
@@ -122,66 +185,3 @@ def download(model: PathName | Model = "default") -> None:
     reasoner, fusion = loaded.config.recipe.reasoner, loaded.config.fusion
     if reasoner and not (fusion and fusion.served):
         fetch(reasoner, "reasoner")
-
-
-def train(
-    data: PathName,
-    recipe: PathName = "default",
-    *,
-    out: PathName,
-    overwrite: bool = False,
-    **keys: Any,
-) -> Model:
-    """Train on a BAH folder or a manifest, and save in `out`. `keys` override the recipe's."""
-    from demur.learning.recipes import load_recipe
-    from demur.learning.training import train_model
-
-    return train_model(Path(data), load_recipe(recipe, keys), Path(out), overwrite=overwrite)
-
-
-def evaluate(
-    data: PathName,
-    model: PathName | Model | None = None,
-    *,
-    split: str | None = None,
-    against: PathName | Model | None = None,
-    recipe: PathName | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    cv: int | None = None,
-    repeats: int = 1,
-    unseen_question: bool = False,
-    use_question: bool = True,
-    by: Sequence[str] = (),
-) -> Evaluation:
-    """Score a trained model on a split or, with `cv` or `recipe`, cross-validate a recipe."""
-    from demur.learning import recipes, studies
-
-    if model is not None and recipe is not None:
-        raise InputError("give a model or a recipe, not both")
-    if not (cv or recipe or unseen_question or repeats > 1):
-        other = None if against is None else load(against)
-        return studies.evaluate_model(
-            Path(data),
-            load(model or "default", **(overrides or {})),
-            split,
-            other,
-            use_question=use_question,
-            by=by,
-        )
-
-    def recipe_of(name: PathName | Model, keys: Mapping[str, Any]) -> Any:
-        if isinstance(name, Model) or Path(name).is_dir():
-            return recipes.override(load(name).config.recipe, keys)
-        return recipes.load_recipe(name, keys)
-
-    return studies.validate_recipe(
-        Path(data),
-        recipe_of(recipe or model or "default", overrides or {}),
-        cv or FOLDS,
-        repeats,
-        split,
-        None if against is None else recipe_of(against, {}),
-        unseen_question=unseen_question,
-        use_question=use_question,
-        by=by,
-    )

@@ -1,51 +1,104 @@
 """Analyse many answers, wherever the workers are, and resume from a results folder."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
+import logging
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from demur.analysis import analyze_answer, failure
 from demur.compute.workers import map_answers
-from demur.errors import CrashError
+from demur.errors import CrashError, InputError
+from demur.inputs.listing import Listing
 from demur.models.base import Model, ModelConfig
 from demur.models.store import model_class
-from demur.records import Analysis, Answer
+from demur.outputs.groups import FILES as GROUP_FILES
+from demur.outputs.groups import Comparison, find_columns
+from demur.records import Analysis, Answer, Status
 from demur.signals.cache import Arrays
 from demur.signals.weights import whisper_folder
+
+log = logging.getLogger(__name__)
 
 MODELS_KEPT = 4
 
 
-def analyze_answers(
-    answers: Sequence[Answer], model: Model, out: Path | None = None
-) -> Generator[Analysis, None, None]:
-    """One result for each answer, in order. A model that cannot be had stops the batch."""
-    if out is None:
-        yield from _analyze(answers, model)
-        return
-    from demur.outputs.folder import ResultsFolder
+class Batch:
+    """Iterating gives one result for each answer, in order, and fills `out` if there is one.
 
-    with (
-        ResultsFolder(out, answers, model.digest) as folder,
-        closing(_analyze(folder.unfinished, model)) as fresh,
-    ):
-        yield from folder.complete(fresh)
+    A model that cannot be had stops the batch.
+    """
+
+    def __init__(
+        self, answers: Listing, model: Model, out: Path | None = None, by: Sequence[str] = ()
+    ) -> None:
+        self._answers, self._model, self._out = answers, model, out
+        self._statuses: Counter[Status] = Counter()
+        self._blank = sum(answer.is_blank for answer in answers)
+        self.comparison: Comparison | None = None
+        if by:
+            if all(answer.problem for answer in answers):
+                raise InputError(answers[0].problem)
+            answers[:] = [replace(answer, columns=_columns(answer)) for answer in answers]
+            self.comparison = Comparison(find_columns(answers, by))
+
+    def __iter__(self) -> Generator[Analysis, None, None]:
+        with ExitStack() as stack:
+            folder = None
+            if self._out:
+                from demur.outputs.folder import ResultsFolder
+
+                also = GROUP_FILES if self.comparison else ()
+                folder = ResultsFolder(self._out, self._answers, self._model.digest, also)
+                stack.enter_context(folder)
+            unfinished = folder.unfinished if folder else self._answers
+            fresh = stack.enter_context(closing(analyze_answers(unfinished, self._model)))
+            for analysis in folder.complete(fresh, _with_input) if folder else fresh:
+                self._statuses[analysis.status] += 1
+                if self.comparison:
+                    self.comparison.add(analysis)
+                yield analysis
+            if folder and self.comparison:
+                self.comparison.write(folder.out)
+        if len(self._answers) > 1 or self._answers.skipped:
+            log.info("%s", self._summary())
+
+    @property
+    def failed(self) -> int:
+        return self._statuses["error"]
+
+    def _summary(self) -> str:
+        blank = f" ({self._blank} with no answer)" if self._blank else ""
+        return (
+            f"{self._statuses['ok']} scored, {self._statuses['abstained']} abstained{blank}, "
+            f"{self.failed} failed, {len(self._answers.skipped)} skipped."
+        )
+
+
+def _columns(answer: Answer) -> Mapping[str, Any]:
+    return answer.columns or answer.metadata
+
+
+def _with_input(analysis: Analysis, answer: Answer) -> Analysis:
+    media = str(answer.media) if answer.media else None
+    return replace(analysis, media=media, columns=_columns(answer))
 
 
 def analyze_one(answer: Answer, model: Model) -> Analysis:
-    (analysis,) = _analyze([answer], model)
+    (analysis,) = analyze_answers([answer], model)
     return analysis
 
 
-def _analyze(answers: Sequence[Answer], model: Model) -> Generator[Analysis, None, None]:
+def analyze_answers(answers: Sequence[Answer], model: Model) -> Generator[Analysis, None, None]:
     if sum(answer.needs_transcribing for answer in answers) > 1:
         # Once and with one progress bar here, not in every worker.
         whisper_folder(model.config.recipe.transcriber)
         model.download(model.config.recipe)
     job = _Job(model)
     for answer, analysis in zip(answers, map_answers(job, answers, job.crashed), strict=True):
-        yield replace(analysis, media=str(answer.media) if answer.media else None)
+        yield _with_input(analysis, answer)
 
 
 class _Job:
@@ -55,6 +108,9 @@ class _Job:
         self.model = model
 
     def __call__(self, answer: Answer, workers: int) -> Analysis:
+        if answer.is_blank:
+            empty = analyze_answer(replace(answer, text="", speaker=None), self.model, workers)
+            return replace(empty, reason="no answer")
         return analyze_answer(answer, self.model, workers)
 
     def crashed(self, answer: Answer) -> Analysis:

@@ -13,6 +13,14 @@ class ModelError(DemurError):
     """A model or encoder that cannot be fetched, opened or used."""
 
 
+class WrongTypeError(InputError, TypeError):
+    """A Python argument of a type that Demur does not take."""
+
+
+class NotOursError(InputError):
+    """A file in an output's place that Demur did not write, or that has changed since."""
+
+
 class NoAudioTrackError(InputError):
     """The file opens, but has no sound in it."""
 

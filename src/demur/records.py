@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,32 +16,11 @@ Status = Literal["ok", "abstained", "error"]
 Cause = Literal["unreadable", "limit", "crash", "unexpected"]
 Verdict = Literal["likely", "unclear", "unlikely"]
 Span = tuple[float, float]
-Table = Literal["answers", "moments", "cues", "words", "parts"]
+Table = Literal["answers", "moments", "cues", "words", "parts", "curve"]
 
 # A probability this near the threshold is put in words as "unclear".
 UNCLEAR_MARGIN = 0.1
 SPLITS = ("train", "val", "test")
-TABLE_COLUMNS: dict[Table, tuple[str, ...]] = {
-    "answers": (
-        *("id", "participant", "question", "status", "reason", "probability", "label"),
-        *("threshold", "used", "duration", "language", "face_coverage", "transcript"),
-        *("rationale", "warnings", "model", "verdict", "share", "without_question"),
-    ),
-    "moments": ("id", "start", "end", "probability", "text", "start_char", "end_char"),
-    "cues": ("id", "start", "end", "channel", "kind", "text"),
-    "words": ("id", "start", "end", "text"),
-    "parts": (
-        "id",
-        "start",
-        "end",
-        "status",
-        "reason",
-        "probability",
-        "label",
-        "text",
-        "rationale",
-    ),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +54,15 @@ class Answer:
     problem: str | None = None
     # As the user states it; it is then not detected.
     language: str | None = None
+    # Its row of the user's table, under the user's own titles.
+    columns: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_blank(self) -> bool:
+        """A question that was left unanswered."""
+        return self.text is None and not (
+            self.media or self.transcript or self.crops or self.problem
+        )
 
     @property
     def needs_transcribing(self) -> bool:
@@ -83,6 +72,14 @@ class Answer:
     def group(self) -> str:
         """Answers of one group stay on one side of every split."""
         return self.participant or self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A file, folder or sheet among the inputs that gave no answer."""
+
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,6 +196,8 @@ class Analysis:
     share: float | None = None
     # Where the question's base rate was used: the probability from the answer alone.
     without_question: float | None = None
+    # The answer's row of the user's table.
+    columns: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
     # For drawing. They are long, so `to_dict` leaves them out.
     contours: Contours | None = field(default=None, repr=False)
 
@@ -209,7 +208,8 @@ class Analysis:
     def to_dict(self) -> dict[str, Any]:
         """The object that `demur analyze --json` prints."""
         names = (name for name in (*self.__slots__, "verdict") if name != "contours")
-        return {name: _plain(getattr(self, name)) for name in names}
+        columns = {title: _as_json(cell) for title, cell in self.columns.items()}
+        return {name: _plain(getattr(self, name)) for name in names} | {"columns": columns}
 
     def to_stored(self) -> dict[str, Any]:
         """With the contours, for a page to be drawn from later."""
@@ -234,19 +234,8 @@ class Analysis:
                 known[name] = tuple(kind(**item) if kind else item for item in value)
         return cls(**known)
 
-    def rows(self, table: Table) -> list[dict[str, Any]]:
-        """This answer's rows in one of the tidy tables."""
-        names = TABLE_COLUMNS[table]
-        if table == "answers":
-            joined = {"used": "+".join(self.used), "warnings": "; ".join(self.warnings)}
-            return [{name: getattr(self, name) for name in names} | joined]
-        return [
-            {"id": self.id} | {name: getattr(item, name) for name in names[1:]}
-            for item in getattr(self, table)
-        ]
-
     def to_frame(self, table: Table = "answers") -> DataFrame:
-        return _frame([self], table)
+        return Results([self]).to_frame(table)
 
     def _repr_html_(self) -> str:
         """How a notebook draws it."""
@@ -282,20 +271,20 @@ def _plain(value: Any) -> Any:
     return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
+def _as_json(cell: object) -> object:
+    """A DataFrame's cells can be anything."""
+    if isinstance(cell, float) and math.isfinite(cell):
+        return cell
+    return cell if cell is None or isinstance(cell, str | int) else str(cell)
+
+
 class Results(tuple[Analysis, ...]):
     """Analyses in input order."""
 
-    __slots__ = ()
+    # Files and sheets that were found but not read, each with the reason.
+    skipped: tuple[Skipped, ...] = ()
 
     def to_frame(self, table: Table = "answers") -> DataFrame:
-        return _frame(self, table)
+        from demur.outputs.tables import as_frame
 
-
-def _frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:
-    import pandas as pd
-
-    columns = list(TABLE_COLUMNS[table])
-    frame = pd.DataFrame([row for one in analyses for row in one.rows(table)], columns=columns)
-    numbers = ("probability", "threshold", "duration", "start", "end", "share", "without_question")
-    types = dict.fromkeys(numbers, "float64")
-    return frame.astype({k: v for k, v in (types | {"label": "Int64"}).items() if k in columns})
+        return as_frame(self, table)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 def analyze(
     inputs: Annotated[
         list[Path] | None,
-        Argument(metavar="[INPUT]...", help="Recordings, transcripts, folders or manifests."),
+        Argument(metavar="[INPUT]...", help="Recordings, transcripts, folders or tables."),
     ] = None,
     text: Annotated[str | None, Option(help="The words of an answer.")] = None,
     transcript: Annotated[
@@ -32,6 +31,17 @@ def analyze(
     ] = None,
     language: Annotated[
         str | None, Option(metavar="CODE", help="The answers' language, such as en; else detected.")
+    ] = None,
+    text_column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A survey's column of typed answers. Repeatable."),
+    ] = None,
+    id_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column that names each respondent.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Compare the groups in this column. Repeat it to cross two."),
     ] = None,
     track: Annotated[int | None, Option(min=1, metavar="N", help="The audio track to use.")] = None,
     channel: Annotated[
@@ -54,33 +64,39 @@ def analyze(
     from rich.console import Console
 
     from demur import api
-    from demur.batch import analyze_answers
+    from demur.batch import Batch
     from demur.compute.cluster import on_cluster
+    from demur.inputs.manifests import Layout
+    from demur.inputs.sources import gather
     from demur.outputs import terminal
     from demur.progress import progress
 
-    sources: list[api.Source] = [*(inputs or []), *[api.SAMPLE] * sample]
-    answers = api.gather(sources, text, transcript, speaker, question, track, channel, language)
-    analyses = analyze_answers(answers, api.load(model, **parse_settings(settings)), out)
-    console = Console()
-    statuses: Counter[str] = Counter()
-    with on_cluster(scheduler), closing(analyses):
+    answers = gather(
+        [*(inputs or []), *[api.SAMPLE] * sample],
+        text=text,
+        transcript=transcript,
+        layout=Layout(tuple(text_column or ()), id_column),
+        speaker=speaker,
+        question=question,
+        language=language,
+        track=track,
+        channel=channel,
+    )
+    batch = Batch(answers, api.load(model, **parse_settings(settings)), out, by or ())
+    console = Console(stderr=as_json)
+    with on_cluster(scheduler), closing(iter(batch)) as analyses:
         for analysis in progress(analyses, "Analysing", len(answers)):
-            statuses[analysis.status] += 1
             if as_json:
                 print(json.dumps(analysis.to_dict()), flush=True)
             elif len(answers) == 1:
                 terminal.show(console, analysis)
             else:
                 terminal.show_line(console, analysis)
-    if len(answers) > 1:
-        log.info(
-            "%d scored, %d abstained, %d failed.",
-            *(statuses[s] for s in ("ok", "abstained", "error")),
-        )
+    if batch.comparison:
+        batch.comparison.show(console)
     if out:
         log.info("The tables are in %s, and the report is %s.", out, out / "index.html")
-    if statuses["error"]:
+    if batch.failed:
         raise Exit(1)
 
 

@@ -3,10 +3,11 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
+import demur
 from demur.cli.options import (
     Data,
     Folds,
@@ -19,7 +20,6 @@ from demur.cli.options import (
     Subgroups,
     parse_settings,
 )
-from demur.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +35,8 @@ def features(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure a data set into the cache, and optionally export the features by name."""
-    from demur.compute.cluster import on_cluster
-    from demur.learning.datasets import load_dataset
-    from demur.learning.examples import measure_examples
-    from demur.learning.recipes import load_recipe
-    from demur.outputs.features import check_target, write_features
-
-    chosen = load_recipe(recipe, parse_settings(settings))
+    demur.features(data, recipe, overrides=parse_settings(settings), out=out, scheduler=scheduler)
     if out:
-        check_target(out)
-    with on_cluster(scheduler):
-        examples = measure_examples(load_dataset(data), chosen)
-    log.info("The features of %d answers are in the cache.", len(examples))
-    if out:
-        write_features(examples, chosen, out)
         log.info("Wrote %s.", out)
 
 
@@ -61,10 +49,7 @@ def train(
     reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Train a model. Run the same command again to resume after an interruption."""
-    from demur.learning.recipes import load_recipe
-    from demur.learning.training import train_model
-
-    train_model(data, load_recipe(recipe, parse_settings(settings)), out, overwrite=overwrite)
+    demur.train(data, recipe, out=out, overwrite=overwrite, overrides=parse_settings(settings))
     log.info("Saved. Score it with: demur evaluate %s --model %s", data, out)
 
 
@@ -104,12 +89,9 @@ def evaluate(
     """Score a model or a recipe, with intervals and the shortcut baselines."""
     from rich.console import Console
 
-    from demur import api
-    from demur.outputs.evaluation import show_evaluation, write_evaluation
+    from demur.outputs.evaluation import show_evaluation
 
-    if out and (out / "predictions.csv").resolve() == data.resolve():
-        raise InputError(f"{data} would be overwritten; choose another --out")
-    report = api.evaluate(
+    report = demur.evaluate(
         data,
         model,
         split=split,
@@ -121,6 +103,7 @@ def evaluate(
         unseen_question=unseen_question,
         use_question=not no_question,
         by=by or (),
+        out=out,
     )
     if as_json:
         print(json.dumps(report.to_dict()))
@@ -128,11 +111,6 @@ def evaluate(
             log.warning("Warning: %s", warning)
     else:
         show_evaluation(Console(), report)
-    if out:
-        from demur.outputs.report import write_evaluation_page
-
-        write_evaluation(report, out)
-        log.info("The report is %s.", write_evaluation_page(report, out))
 
 
 def ablate(
@@ -161,28 +139,20 @@ def ablate(
     """Change one part of a recipe at a time, and compare each with the whole. Resumable."""
     from rich.console import Console
 
-    from demur.compute.cluster import on_cluster
-    from demur.learning import ablation
-    from demur.learning.recipes import ablations_of, load_recipe
-    from demur.outputs.ablations import ablation_files, show_ablations, write_ablations
+    from demur.outputs.ablations import show_ablations
 
-    variants: dict[str, dict[str, Any]] = {one: parse_settings([one]) for one in vary or []}
-    variants = variants or ablations_of(recipe)
-    chosen = {
-        title: keys
-        for title, keys in variants.items()
-        if not only or any(part.casefold() in title.casefold() for part in only)
-    }
-    if out and (taken := next((path for path in ablation_files(out) if path.exists()), None)):
-        raise InputError(f"{taken} exists; choose another --out")
-    if not chosen and not by:
-        raise InputError(f"no variant to run; use --vary, or one of: {', '.join(variants)}")
-    with on_cluster(scheduler):
-        rows = ablation.ablate(
-            data, load_recipe(recipe, parse_settings(settings)), chosen, cv, by or ()
-        )
+    rows = demur.ablate(
+        data,
+        recipe,
+        overrides=parse_settings(settings),
+        variants={one: parse_settings([one]) for one in vary or []},
+        only=only or (),
+        cv=cv,
+        by=by or (),
+        out=out,
+        scheduler=scheduler,
+    )
     if out:
-        write_ablations(rows, out)
         log.info("The Markdown, LaTeX and CSV tables are in %s.", out)
     if as_json:
         print(*map(json.dumps, rows), sep="\n")
@@ -205,7 +175,4 @@ def submit(
     reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Write the BAH challenge's file for the test split, with and without probabilities."""
-    from demur import api
-    from demur.learning.submission import write_submission
-
-    print(*write_submission(data, api.load(model), out, trial, template), sep="\n")
+    print(*demur.submit(data, model, out=out, trial=trial, template=template), sep="\n")

@@ -66,12 +66,13 @@ def serve(
         *(store or default_store(), max_megabytes, max_minutes, max_queue, max_live),
     )
     from demur import api
+    from demur.inputs.sources import gather
     from demur.server import app
     from demur.server.intake import add_to_review
 
     loaded = api.load(model, **parse_settings(keys))
     if inputs:
-        add_to_review(api.gather([*inputs]), loaded, settings.store)
+        add_to_review(gather(inputs), loaded, settings.store)
     app.serve(loaded, settings)
 
 

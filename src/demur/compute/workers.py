@@ -12,6 +12,7 @@ from typing import TypeVar
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
 from demur.compute.ctranslate import has_gpu
+from demur.compute.forks import has_inherited_models, note_models_in_use
 from demur.compute.hardware import cores, one_blas_thread, workers_for
 from demur.compute.pools import ANALYSTS, Run
 from demur.compute.threads import map_in_order
@@ -73,7 +74,7 @@ def _by_name(answer: Answer) -> Answer:
 def _run_parcel(
     work: Work[Result], crashed: Callable[[Answer], Result], run: Run, parcel: list[Answer]
 ) -> list[Result]:
-    if not any(answer.media for answer in parcel):
+    if not (has_inherited_models() or any(answer.media for answer in parcel)):
         return _run_here(work, parcel, run.workers)
     try:
         return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), 1, run=run)
@@ -84,6 +85,7 @@ def _run_parcel(
 
 
 def _run_here(work: Work[Result], parcel: list[Answer], workers: int) -> list[Result]:
+    note_models_in_use()
     return side_by_side(lambda answer: work(answer, workers), parcel)
 
 

@@ -1,5 +1,6 @@
 """What kind of file a name stands for, and its text."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ MEDIA_SUFFIXES = frozenset(
 # Best first: where a recording has several transcripts, the first of these is used.
 TRANSCRIPT_SUFFIXES = (".json", ".textgrid", ".eaf", ".vtt", ".srt", ".txt")
 MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson"})
+DOCUMENT_SUFFIXES = frozenset({".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods"})
+KNOWN_SUFFIXES = MEDIA_SUFFIXES | MANIFEST_SUFFIXES | DOCUMENT_SUFFIXES | {*TRANSCRIPT_SUFFIXES}
 MAX_TEXT_FILE_BYTES = 200_000_000
 
 
@@ -48,6 +51,11 @@ def parsing(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"{path.name} is not a valid {path.suffix} file: {error}") from error
+
+
+def has_file_suffix(text: str) -> bool:
+    """As "p1.txt" has, and "2.5" and "amazon.com" have not."""
+    return "\n" not in text and os.path.splitext(text)[1].lower() in KNOWN_SUFFIXES
 
 
 def is_hidden(relative: Path) -> bool:

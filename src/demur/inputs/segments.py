@@ -9,7 +9,7 @@ from pathlib import Path
 from demur.errors import InputError
 from demur.inputs.clock import seconds_of
 from demur.inputs.files import MANIFEST_SUFFIXES
-from demur.inputs.tables import PROBLEM, read_table
+from demur.inputs.tables import read_table
 from demur.inputs.tiers import TIER_SUFFIXES, read_tiers
 from demur.records import Answer, Span
 
@@ -74,15 +74,16 @@ def _apply(answer: Answer, segments: list[Span] | None) -> Answer:
 
 def _read_table(path: Path) -> dict[str, list[Span]]:
     segments: dict[str, list[Span]] = defaultdict(list)
-    for number, row in read_table(path, ("id", "start", "end", "label"), ("start",)):
+    for found in read_table(path, ("id", "start", "end", "label"), ("start",)).rows:
+        row = {name: cell.strip() for name, cell in found.cells.items()}
         try:
-            if PROBLEM in row:
-                raise InputError(row[PROBLEM])
+            if found.problem:
+                raise InputError(found.problem)
             if not _NOT_AN_EPISODE.fullmatch(row.get("label", "1")):
                 span = parse_span(row.get("start", ""), row.get("end", ""))
                 segments[row.get("id", _EVERY_ANSWER)].append(span)
         except InputError as error:
-            raise InputError(f"{path.name}, row {number}: {error}") from error
+            raise InputError(f"{path.name}, {found.place}: {error}") from error
     return segments
 
 

@@ -1,95 +1,137 @@
-"""List the answers that files, folders and manifests stand for."""
+"""List the answers that files, folders and tables stand for."""
+
+from __future__ import annotations
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from demur.errors import InputError
 from demur.inputs import bah
-from demur.inputs.files import MANIFEST_SUFFIXES, MEDIA_SUFFIXES, TRANSCRIPT_SUFFIXES, is_hidden
-from demur.inputs.manifests import read_manifest
+from demur.inputs.files import DOCUMENT_SUFFIXES, MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
+from demur.inputs.folders import read_folder, why_not_read
+from demur.inputs.listing import Listing
+from demur.inputs.manifests import MANIFEST, Layout, read_manifest
 from demur.records import Answer
-from demur.storage import JOURNAL
 
-_DOCUMENTS = frozenset({".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods"})
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-
-def is_collection(path: Path) -> bool:
-    return path.suffix.lower() in MANIFEST_SUFFIXES or os.path.isdir(path)
+Input: TypeAlias = "Path | Answer | DataFrame"
 
 
-def list_answers(inputs: Sequence[Path | Answer]) -> list[Answer]:
-    """Answers in input order, with distinct ids. What cannot be listed has a `problem`."""
-    listed: list[tuple[Path, Answer]] = []
-    for given in inputs:
-        if isinstance(given, Answer):
-            listed.append((Path(), given))
-        else:
-            listed += [(given, answer) for answer in _answers_in(given)]
-    sources: dict[str, set[Path]] = defaultdict(set)
-    for path, answer in listed:
-        sources[answer.id].add(path)
-    answers = []
-    uses: Counter[str] = Counter()
-    for path, answer in listed:
-        name = answer.id
-        if len(sources[name]) > 1:  # a/q1.mp4 and b/q1.mp4
-            name = (path / name if is_collection(path) else path).as_posix()
-        uses[name] += 1
-        answers.append(replace(answer, id=name if uses[name] == 1 else f"{name} ({uses[name]})"))
-    return answers
+def is_table(given: Input) -> bool:
+    if isinstance(given, Path):
+        return given.suffix.lower() in MANIFEST_SUFFIXES
+    return not isinstance(given, Answer)
 
 
-def _answers_in(path: Path) -> list[Answer]:
-    suffix = path.suffix.lower()
-    try:
-        if path.is_dir():
-            root = bah.find_root(path)
-            return bah.read_bah(root) if root else _folder(path)
-        if suffix in MANIFEST_SUFFIXES:
-            return read_manifest(path)
-        if suffix in _DOCUMENTS:
+def is_collection(given: Input) -> bool:
+    return is_table(given) or (isinstance(given, Path) and os.path.isdir(given))
+
+
+def gather(
+    inputs: Sequence[Input],
+    *,
+    text: str | None = None,
+    transcript: Path | None = None,
+    layout: Layout = MANIFEST,
+    speaker: str | None = None,
+    question: str | None = None,
+    language: str | None = None,
+    track: int | None = None,
+    channel: int | None = None,
+) -> Listing:
+    """The answers to analyse. Options fill in whatever a manifest leaves open."""
+    if layout != MANIFEST and not any(map(is_table, inputs)):
+        raise InputError("--text-column and --id-column need a table: .csv, .tsv, .xlsx or .jsonl")
+    if text is not None and transcript is not None:
+        raise InputError("give the words as text or as a transcript, not both")
+    answers = list_answers(inputs, layout)
+    if text is not None or transcript is not None:
+        if len(answers) > 1 or (answers and answers[0].media is None and not answers[0].problem):
             raise InputError(
-                f"{suffix} files are not read; save a transcript as .txt, a manifest as .xlsx"
+                "text or a transcript goes with one recording, or alone; for more, use a manifest"
             )
-    except (InputError, OSError) as error:
-        return [Answer(path.name or str(path), problem=str(error))]
-    if suffix in TRANSCRIPT_SUFFIXES:
-        return [Answer(path.name, transcript=path)]
-    return [Answer(path.name, media=path)]
-
-
-def _folder(folder: Path) -> list[Answer]:
-    """Every recording, with the transcript of the same name if any, and every other transcript."""
-    groups: dict[Path, list[Path]] = defaultdict(list)
-    # A results folder inside a study holds copies of its recordings, which are not more answers.
-    results = [journal.parent for journal in folder.rglob(JOURNAL)]
-    outputs = {parent / "answers" if parent == folder else parent for parent in results}
-    for path in sorted(folder.rglob("*"), key=_natural_order):
-        ours = not outputs.isdisjoint(path.parents)
-        if not (ours or is_hidden(path.relative_to(folder))) and path.is_file():
-            groups[path.with_suffix("")].append(path)
-    answers = []
-    for files in groups.values():
-        transcript = next(
-            (path for kind in TRANSCRIPT_SUFFIXES for path in files if path.suffix.lower() == kind),
-            None,
-        )
-        recordings = [path for path in files if path.suffix.lower() in MEDIA_SUFFIXES]
-        answers += [
-            Answer(path.relative_to(folder).as_posix(), media=path, transcript=transcript)
-            for path in recordings
-        ]
-        if transcript and not recordings:
-            answers.append(Answer(transcript.relative_to(folder).as_posix(), transcript=transcript))
+        answer = answers[0] if answers else Answer(transcript.name if transcript else "text")
+        answers[:] = [replace(answer, text=text, transcript=transcript)]
     if not answers:
-        raise InputError(f"{folder} holds no recordings or transcripts")
+        raise InputError(
+            "nothing to analyse: give a recording, transcript, folder, manifest or text"
+        )
+    if speaker or question or language or track or channel:
+        answers[:] = [
+            replace(
+                answer,
+                speaker=answer.speaker or speaker,
+                question=answer.question or question,
+                audio_track=answer.audio_track or track,
+                audio_channel=answer.audio_channel or channel,
+                language=answer.language or language,
+            )
+            for answer in answers
+        ]
+    answers.warn_of_skipped()
     return answers
 
 
-def _natural_order(path: Path) -> list[str]:
-    """p2 before p10."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
+def list_answers(inputs: Sequence[Input], layout: Layout = MANIFEST) -> Listing:
+    """Answers in input order, with distinct ids. What cannot be listed has a `problem`."""
+    listing = Listing()
+    origins: list[Path | None] = []
+    for given in inputs:
+        found = _answers_in(given, layout)
+        listing.extend(found)
+        listing.skipped += found.skipped
+        origins += [given if isinstance(given, Path) else None] * len(found)
+    sources: dict[str, set[Path | None]] = defaultdict(set)
+    for path, answer in zip(origins, listing, strict=True):
+        sources[answer.id].add(path)
+    names = [
+        (path / answer.id if is_collection(path) else path).as_posix()
+        if path and len(sources[answer.id]) > 1  # a/q1.mp4 and b/q1.mp4
+        else answer.id
+        for path, answer in zip(origins, listing, strict=True)
+    ]
+    listing[:] = [
+        answer if answer.id == name else replace(answer, id=name)
+        for answer, name in zip(listing, _distinct(names), strict=True)
+    ]
+    return listing
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A second "a" becomes "a (2)", unless that is some other answer's own name."""
+    given, distinct = set(names), []
+    uses: Counter[str] = Counter()
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name} ({uses[name]})" in given:
+            uses[name] += 1
+        distinct.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+    return distinct
+
+
+def _answers_in(given: Input, layout: Layout) -> Listing:
+    if isinstance(given, Answer):
+        return Listing([given])
+    if not isinstance(given, Path):
+        return read_manifest(given, layout)
+    suffix = given.suffix.lower()
+    try:
+        if given.is_dir():
+            root = bah.find_root(given)
+            return Listing(bah.read_bah(root)) if root else read_folder(given)
+        if suffix in MANIFEST_SUFFIXES:
+            return read_manifest(given, layout)
+        if suffix in DOCUMENT_SUFFIXES:
+            raise InputError(why_not_read(given))
+    except (InputError, OSError) as error:
+        table = given if suffix in MANIFEST_SUFFIXES else None
+        return Listing([Answer(given.name or str(given), problem=str(error), manifest=table)])
+    if suffix in TRANSCRIPT_SUFFIXES:
+        return Listing([Answer(given.name, transcript=given)])
+    return Listing([Answer(given.name, media=given)])

@@ -1,5 +1,6 @@
 """Read a transcript and keep the participant's part of it."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,12 +8,17 @@ from pathlib import Path
 
 from demur.errors import InputError, LimitError
 from demur.inputs import transcript_formats as formats
-from demur.inputs.files import parsing
+from demur.inputs.files import check_file, parsing
 from demur.inputs.turns import Transcript, Turn, strip_markup
 from demur.records import Answer
 
 MAX_CHARACTERS = 1_000_000  # about twenty hours of talk
 BACKCHANNEL_WORDS = 2  # "mm, right" does not end the participant's turn
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which no encoding can hold
+# Room for that many characters in each format, so that a larger file is refused unread.
+_MAX_MEGABYTES = {".txt": 5, ".srt": 20, ".vtt": 20}
+_MAX_MEGABYTES_WITH_WORD_TIMES = 50
 
 _READERS: dict[str, Callable[[Path], list[Turn]]] = {
     ".txt": formats.read_plain,
@@ -30,8 +36,10 @@ def given_transcript(answer: Answer) -> Transcript | None:
     if answer.transcript is not None:
         turns = read_turns(answer.transcript)
     elif answer.text is not None:
+        _check_length(len(answer.text))
         lines = [Turn(line) for line in answer.text.splitlines() if line.strip()]
-        turns = formats.name_speakers(lines) if len(lines) > 1 or answer.speaker else lines
+        # "Pros: ... Cons: ..." is one person's answer, so names count only if one is asked for.
+        turns = formats.name_speakers(lines) if answer.speaker else lines
     elif answer.speaker:
         raise InputError(
             "a speaker can only be picked from a transcript that names speakers; "
@@ -39,13 +47,25 @@ def given_transcript(answer: Answer) -> Transcript | None:
         )
     else:
         return None
-    if sum(len(turn.text) for turn in turns) > MAX_CHARACTERS:
-        raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
+    _check_length(sum(len(turn.text) for turn in turns))
     cleaned = (
-        replace(turn, text=strip_markup(turn.text), speaker=turn.speaker and _spaced(turn.speaker))
+        replace(
+            turn,
+            text=strip_markup(_encodable(turn.text)),
+            speaker=turn.speaker and _spaced(_encodable(turn.speaker)),
+        )
         for turn in turns
     )
     return pick_speaker([turn for turn in cleaned if turn.text], answer.speaker)
+
+
+def _check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
+
+
+def _encodable(text: str) -> str:
+    return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def _spaced(name: str) -> str:
@@ -60,8 +80,16 @@ def read_turns(path: Path) -> list[Turn]:
             f"{path.name} is not a transcript that Demur reads; save it as plain text (.txt), "
             "SRT, VTT, Whisper JSON, TextGrid or ELAN"
         )
+    megabytes = _MAX_MEGABYTES.get(path.suffix.lower(), _MAX_MEGABYTES_WITH_WORD_TIMES)
+    check_file(path, megabytes * 10**6)
     with parsing(path):
-        return reader(path)
+        turns = reader(path)
+    for turn in turns:
+        if not all(math.isfinite(time or 0) for time in (turn.start, turn.end)):
+            raise InputError(
+                f"{path.name} has a time that is not a number: {turn.start} to {turn.end}"
+            )
+    return turns
 
 
 def pick_speaker(turns: list[Turn], wanted: str | None) -> Transcript:

@@ -21,7 +21,9 @@ def load_dataset(path: Path) -> list[Answer]:
     if root := bah.find_root(path):
         answers = _with_bah_annotations(bah.read_bah(root), root)
     elif path.suffix.lower() in MANIFEST_SUFFIXES:
-        answers = with_segments(read_manifest(path), path)
+        listing = read_manifest(path)
+        listing.warn_of_skipped()
+        answers = with_segments(listing, path)
     else:
         problem = "is neither" if path.exists() else "does not exist; give"
         raise InputError(
@@ -30,6 +32,11 @@ def load_dataset(path: Path) -> list[Answer]:
         )
     if problems := [answer.problem for answer in answers if answer.problem]:
         raise InputError("\n".join(problems[:FAILURES_NAMED]))
+    if blank := sum(answer.is_blank for answer in answers):
+        log.warning("Leaving out %d rows that hold no answer.", blank)
+        answers = [answer for answer in answers if not answer.is_blank]
+    if not answers:
+        raise InputError(f"no row of {path.name} has media, a transcript or text")
     check_splits(answers)
     return answers
 

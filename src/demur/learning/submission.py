@@ -12,7 +12,7 @@ from demur.learning.examples import measure_examples
 from demur.models.base import Model
 from demur.models.pipeline import predict
 from demur.records import Answer
-from demur.storage import write_whole
+from demur.storage import refuse_existing, write_whole
 
 UNITS = 10_000
 
@@ -21,8 +21,7 @@ def write_submission(
     data: Path, model: Model, out: Path, trial: int = 0, template: Path | None = None
 ) -> list[Path]:
     paths = [out / f"{form}-probabilities" / f"trial-{trial}.txt" for form in ("with", "without")]
-    if taken := next((path for path in paths if path.exists()), None):
-        raise InputError(f"{taken} exists; choose another --trial or --out")
+    refuse_existing(paths, "choose another --trial or --out")
     examples = measure_examples(_in_order(data, template), model.config.recipe)
     predictions = predict(model, [example.features for example in examples])
     scores = np.array([prediction.probability for prediction in predictions])

@@ -16,21 +16,17 @@ from demur.learning.shortcuts import fit_shortcuts
 from demur.learning.splits import held_out, with_splits
 from demur.models.base import Model, ModelConfig, TrainingRecord
 from demur.models.recipe import Recipe
-from demur.models.store import CARD, CONFIG, WEIGHTS, save_model
+from demur.models.store import CONFIG, METRICS_LOG, model_folder, save_model
 from demur.signals.cache import digest
 from demur.storage import resumable
 
 log = logging.getLogger(__name__)
 
-METRICS_LOG = "metrics.jsonl"
 FEWEST_FOR_A_LANGUAGE = 30
 
 
 def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = False) -> Model:
-    taken = [name for name in (CONFIG, WEIGHTS, CARD) if (out / name).exists()]
-    if out.is_file() or (taken and not overwrite):
-        held = f"already holds {taken[0]}" if taken else "is a file"
-        raise InputError(f"{out} {held}; choose another --out, or pass --overwrite")
+    folder = model_folder(out, overwrite=overwrite)
     given = labelled(load_dataset(data))
     # With nothing to hold out, a handful of answers is enough.
     answers = given if recipe.fit_on == "all" else with_splits(given)
@@ -40,9 +36,10 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
         answers = [answer for answer in answers if answer.split != "test"]
     training, validation = by_split(measure_examples(answers, recipe), recipe)
     log.info("Training %s on %d answers.", recipe.name, len(training))
-    model = fit(recipe, training, validation, out.resolve().name, out / METRICS_LOG)
-    log.info("The model uses: %s.", ", ".join(model.config.channels))
-    save_model(model, out, write_card(model.config, data.resolve().name))
+    with folder.staging(last=CONFIG) as stage:
+        model = fit(recipe, training, validation, out.resolve().name, stage / METRICS_LOG)
+        log.info("The model uses: %s.", ", ".join(model.config.channels))
+        save_model(model, stage, write_card(model.config, data.resolve().name))
     return model
 
 

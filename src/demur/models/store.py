@@ -1,8 +1,10 @@
 """A saved model is a folder: config.json, model.safetensors, a model card and any adapter."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -10,16 +12,20 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from demur.errors import ModelError
+from demur.errors import InputError, ModelError
 from demur.models.base import FORMAT_VERSION, Model, ModelConfig
 from demur.models.migrations import migrate
 from demur.models.recipe import Recipe
 from demur.signals.adapters import ADAPTER, adapter_file, adapter_identity
 from demur.signals.cache import serialise
-from demur.storage import write_whole
+from demur.storage import OutputFolder, write_whole
 
 DATA = Path(__file__).parents[1] / "data"
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+METRICS_LOG = "metrics.jsonl"
+# What a card from before the ledger holds besides its title, version and facts, as a digest.
+_CARD_FACTS = re.compile(r"\A# .*|Demur 0\.[12]\.0|^\| [a-z_ ]+ \| `.*` \|\n", re.MULTILINE)
+_EARLIER_CARD = "bd07ded7c083fed9"
 
 # Imported by name, so that the default model never loads PyTorch.
 _CLASSES = {
@@ -67,6 +73,30 @@ def _own_adapter(folder: Path) -> str:
     """By the name "default" while it is the bundled one, which every worker has."""
     path = str((folder / ADAPTER).resolve())
     return "default" if adapter_identity(path) == adapter_identity("default") else path
+
+
+def model_folder(path: Path, *, overwrite: bool) -> OutputFolder:
+    """A place to save in. Even with `overwrite`, the user's own files are never replaced."""
+    folder, names = OutputFolder(path), (CONFIG, WEIGHTS, CARD, ADAPTER, METRICS_LOG)
+    if overwrite:
+        _adopt_earlier_model(folder)
+    elif (path / CONFIG).exists() and (path / WEIGHTS).exists():
+        raise InputError(f"{path} already holds a model; choose another --out, or pass --overwrite")
+    folder.check(names)
+    return folder
+
+
+def _adopt_earlier_model(folder: OutputFolder) -> None:
+    """Demur 0.1 and 0.2 kept no ledger of what they wrote."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        fields = json.loads((folder.path / CONFIG).read_bytes())
+        network = fields["recipe"]["network"] if fields["format_version"] == 1 else None
+        if network in _CLASSES and CONFIG not in folder.written:
+            for name in (WEIGHTS, *[METRICS_LOG] * (network != "linear"), CONFIG):
+                folder.adopt(name)
+        card = _CARD_FACTS.sub("", (folder.path / CARD).read_text("utf-8"))
+        if hashlib.sha256(card.encode()).hexdigest().startswith(_EARLIER_CARD):
+            folder.adopt(CARD)
 
 
 def save_model(model: Model, folder: Path, card: str) -> None:

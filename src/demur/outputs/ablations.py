@@ -15,7 +15,7 @@ from demur.outputs.evaluation import (
     with_interval,
 )
 from demur.outputs.tables import as_cell
-from demur.storage import write_whole
+from demur.storage import refuse_existing, write_whole
 
 SCORES = ("macro_f1", "average_precision")
 HEADINGS = ("variant", "macro-F1", "AP", "single seeds", "minus full", "McNemar p")
@@ -68,7 +68,10 @@ def show_ablations(console: Console, rows: Sequence[Figures]) -> None:
 
 
 def ablation_files(folder: Path) -> list[Path]:
-    return [folder / f"ablations.{suffix}" for suffix in ("md", "tex", "csv")]
+    """None of them may be there already."""
+    paths = [folder / f"ablations.{suffix}" for suffix in ("md", "tex", "csv")]
+    refuse_existing(paths, "choose another --out")
+    return paths
 
 
 def write_ablations(rows: Sequence[Figures], folder: Path) -> None:

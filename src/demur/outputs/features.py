@@ -10,17 +10,16 @@ from demur.learning.examples import Example
 from demur.models.recipe import Recipe
 from demur.models.store import model_class
 from demur.outputs.tables import as_cell
-from demur.storage import atomically
+from demur.storage import atomically, refuse_existing
 
 
 def check_target(path: Path) -> None:
     if path.suffix.lower() not in {".csv", ".parquet"}:
         raise InputError(f"{path.name} must end in .csv or .parquet")
-    if path.exists():
-        raise InputError(f"{path} exists; remove it or choose another name")
+    refuse_existing([path], "remove it or choose another name")
 
 
-def write_features(examples: Sequence[Example], recipe: Recipe, path: Path) -> None:
+def feature_table(examples: Sequence[Example], recipe: Recipe) -> pd.DataFrame:
     kind = model_class(recipe)
     tables = []
     for example in examples:
@@ -28,11 +27,14 @@ def write_features(examples: Sequence[Example], recipe: Recipe, path: Path) -> N
         about = {key: getattr(answer, key) for key in ("id", "participant", "question", "label")}
         times = {"start": spans[:, 0], "end": spans[:, 1]}
         tables.append(pd.DataFrame(about | times | kind.columns(example.features, recipe)))
-    table = pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True)
+
+
+def write_features(table: pd.DataFrame, path: Path) -> None:
+    check_target(path)
     with atomically(path) as draft:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(draft, index=False)
         else:
-            for column in ("id", "participant", "question"):
-                table[column] = table[column].map(as_cell)
-            table.to_csv(draft, index=False)
+            texts = {name: table[name].map(as_cell) for name in ("id", "participant", "question")}
+            table.assign(**texts).to_csv(draft, index=False)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,33 +15,38 @@ from filelock import FileLock, Timeout
 
 from demur import __version__
 from demur.errors import InputError
-from demur.outputs import tables
+from demur.outputs import groups, tables
+from demur.outputs.adoption import adopt_results
+from demur.outputs.origins import Origin, Origins
+from demur.outputs.report.pages import INDEX, report_is_whole, write_index, write_report
 from demur.records import Analysis, Answer
 from demur.signals.cache import digest
-from demur.storage import JOURNAL
+from demur.storage import JOURNAL, OutputFolder
 
 log = logging.getLogger(__name__)
 
-JOURNAL_VERSION = 1
+# From 2, the folder has a ledger, and a table's rows have that table as their source.
+JOURNAL_VERSION = 2
 
 
 class ResultsFolder:
     """A run may replace its own inputs' earlier results here, and nothing else."""
 
-    def __init__(self, folder: Path, answers: Sequence[Answer], settings: object) -> None:
-        self._folder, self._answers = folder, answers
-        self._keys = {
-            a.id: digest(__version__, settings, a, *map(_stamp, _files(a))) for a in answers
-        }
+    def __init__(
+        self, folder: Path, answers: Sequence[Answer], settings: object, also: Iterable[str] = ()
+    ) -> None:
+        """`also` names further files that the caller is going to write in `out`."""
+        self.out, self._answers = OutputFolder(folder), answers
+        self._names = [*tables.FILES.values(), INDEX, *also]
+        self._origins = Origins(folder, answers)
+        self._keys = {answer.id: _key(answer, settings) for answer in answers}
         self._finished: dict[str, int] = {}  # where each id's result starts in the journal
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
-        folder = self._folder
-        if not (folder / JOURNAL).exists():
-            names = [*(f"{table}.csv" for table in tables.TABLES), "index.html", "answers"]
-            if taken := next((name for name in names if (folder / name).exists()), None):
-                raise InputError(f"{folder / taken} would be overwritten; choose another --out")
+        folder = self.out.path
+        if not (folder / JOURNAL).exists():  # a refusal then leaves nothing behind
+            self.out.check(self._names, self._origins.files)
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as exits:
             try:
@@ -49,11 +55,10 @@ class ResultsFolder:
                 raise InputError(f"another run is writing to {folder}") from error
             # Unbuffered, so that a full disk fails the write that it stops.
             self._journal = exits.enter_context((folder / JOURNAL).open("ab", buffering=0))
-            with (folder / JOURNAL).open("rb") as lines:
-                self._read_journal(lines)
+            self._lines = exits.enter_context((folder / JOURNAL).open("rb"))
+            self._take_up_journal()
+            self.out.remove_drafts()
             self._exits = exits.pop_all()
-        if self._finished:
-            log.info("Reusing %d finished results from %s.", len(self._finished), folder)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -63,59 +68,76 @@ class ResultsFolder:
     def unfinished(self) -> list[Answer]:
         return [answer for answer in self._answers if answer.id not in self._finished]
 
-    def _source(self, answer: Answer) -> str:
-        """What tells two inputs of one name apart."""
-        path = answer.media or answer.transcript or answer.manifest
-        if path is None:
-            return digest(answer.text) if answer.id == "text" else ""
-        with suppress(ValueError):  # on Windows, another drive
-            return os.path.relpath(path, self._folder)
-        return str(path.absolute())
+    def _take_up_journal(self) -> None:
+        earlier: dict[str, Origin] = {}
+        before_ledger: dict[str, int] = {}
+        for position, entry in self._entries():
+            with suppress(KeyError, TypeError):
+                name, failed = entry["result"]["id"], entry["result"]["status"] == "error"
+                if entry["version"] < JOURNAL_VERSION:
+                    before_ledger[name] = position
+                if not failed:
+                    earlier[name] = Origin(entry["source"], entry.get("path"))
+                self._finished.pop(name, None)
+                settled = not (failed or entry["result"].get("incomplete"))
+                if settled and entry["key"] == self._keys.get(name):
+                    self._finished[name] = position
+        if before_ledger and tables.FILES["curve"] not in self.out.written:
+            adopt_results(self.out, map(self._read, before_ledger.values()))
+        self.out.check(self._names, self._origins.files)
+        self._origins.check(earlier, set(self._finished))
+        if earlier and all(answer.problem for answer in self._answers):
+            # A mistyped column or a damaged table must not empty the results.
+            raise InputError(self._answers[0].problem)
+        if self._finished:
+            log.info("Reusing %d finished results from %s.", len(self._finished), self.out.path)
+        if dropped := len(earlier.keys() - self._keys.keys()):
+            log.info("%d earlier answers are not in this run, so only their pages stay.", dropped)
 
-    def _read_journal(self, lines: Iterable[bytes]) -> None:
-        sources = {answer.id: self._source(answer) for answer in self._answers}
+    def _entries(self) -> Iterator[tuple[int, Any]]:
         position = 0
-        for line in lines:
+        for line in self._lines:
             if not line.endswith(b"\n"):
                 self._journal.truncate(position)  # a write that was cut off
                 break
-            with suppress(ValueError, KeyError):
-                entry = json.loads(line)
-                name, failed = entry["result"]["id"], entry["result"]["status"] == "error"
-                if not failed and sources.get(name) != entry["source"]:
-                    raise InputError(
-                        f'{self._folder} holds results for other inputs, such as "{name}"; '
-                        "choose another --out, or analyse them all in one run"
-                    )
-                self._finished.pop(name, None)
-                settled = not (failed or entry["result"].get("incomplete"))
-                if settled and entry["key"] == self._keys[name]:
-                    self._finished[name] = position
+            with suppress(ValueError):
+                yield position, json.loads(line)
             position += len(line)
 
-    def complete(self, fresh: Iterator[Analysis]) -> Iterator[Analysis]:
-        """Every answer's result in order, taking the unfinished ones from `fresh`."""
-        from demur.outputs.report import write_index, write_report
+    def complete(
+        self, fresh: Iterator[Analysis], finish: Callable[[Analysis, Answer], Analysis]
+    ) -> Iterator[Analysis]:
+        """Every answer's result in order, taking the unfinished ones from `fresh`.
 
+        `finish` gives a stored result what its answer has now.
+        """
+        if self.unfinished:  # an earlier comparison would no longer match the tables
+            for name in groups.FILES:
+                self.out.discard(name)
         positions = []
         for answer in self._answers:
             if answer.id in self._finished:
                 positions.append(self._finished[answer.id])
-                yield self._read(positions[-1])
-                continue
-            analysis = next(fresh)
-            write_report(analysis, self._folder)
-            positions.append(self._append(answer, analysis))
+                analysis = finish(self._read(positions[-1]), answer)
+                if not report_is_whole(analysis, self.out.path):
+                    write_report(analysis, self.out)
+            else:
+                analysis = next(fresh)
+                write_report(analysis, self.out)
+                positions.append(self._append(answer, analysis))
             yield analysis
-        tables.write_tables(map(self._read, positions), self._folder)
-        write_index(map(self._read, positions), self._folder)
+        # Both are written from the journal, so that a long study is never in memory at once.
+        tables.write_tables(map(finish, map(self._read, positions), self._answers), self.out)
+        write_index(map(self._read, positions), self.out)
 
     def _append(self, answer: Answer, analysis: Analysis) -> int:
+        origin = self._origins.by_id[answer.id]
         entry: dict[str, Any] = {
             "version": JOURNAL_VERSION,
             "key": self._keys[answer.id],
-            "source": self._source(answer),
-            "result": analysis.to_stored(),
+            "source": origin.source,
+            "path": origin.path,
+            "result": replace(analysis, columns={}).to_stored(),
         }
         position = self._journal.seek(0, os.SEEK_END)
         line = json.dumps(entry).encode() + b"\n"
@@ -124,14 +146,12 @@ class ResultsFolder:
         return position
 
     def _read(self, position: int) -> Analysis:
-        with (self._folder / JOURNAL).open("rb") as file:
-            file.seek(position)
-            return Analysis.from_dict(json.loads(file.readline())["result"])
+        self._lines.seek(position)
+        return Analysis.from_dict(json.loads(self._lines.readline())["result"])
 
 
-def _files(answer: Answer) -> list[Path]:
-    return [path for path in (answer.media, answer.transcript) if path and os.path.isfile(path)]
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_mtime_ns
+def _key(answer: Answer, settings: object) -> str:
+    """Changes with whatever could change the result. Where its table lies could not."""
+    files = [path for path in (answer.media, answer.transcript) if path and os.path.isfile(path)]
+    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return digest(__version__, settings, replace(answer, manifest=None), *stamps)

@@ -1,32 +1,167 @@
-"""Tidy CSV tables of answers, moments, cues and the parts of long inputs."""
+"""The tidy tables, as CSV files and as DataFrames. docs/tables.md describes every column."""
+
+from __future__ import annotations
 
 import csv
-from collections.abc import Iterable
-from contextlib import ExitStack
-from pathlib import Path
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
-from demur.records import TABLE_COLUMNS, Analysis, Table
-from demur.storage import atomically
+from demur.errors import InputError
+from demur.outputs.delivery import MEASURES, delivery_of
+from demur.records import Analysis, Table
+from demur.storage import OutputFolder
 
-TABLES: tuple[Table, ...] = ("answers", "moments", "cues", "parts")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Row = dict[str, Any]
+
+_ANSWER_FIELDS = (
+    *("id", "participant", "question", "status", "reason", "probability", "label"),
+    *("threshold", "used", "duration", "language", "face_coverage", "transcript"),
+    *("rationale", "warnings", "model", "verdict", "share", "without_question"),
+)
+_COUNTS = ("word_count", "moment_count", "cue_count")
+_AGAINST_USUAL = tuple(f"{name}_vs_usual" for name in MEASURES)
+_WORDS, _CHARACTERS = ("first_word", "last_word"), ("start_char", "end_char")
+_PASSAGE = ("id", "start", "end", "probability", "text", *_CHARACTERS, *_WORDS)
+COLUMNS: dict[Table, tuple[str, ...]] = {
+    "answers": (*_ANSWER_FIELDS, *_COUNTS, *MEASURES, *_AGAINST_USUAL),
+    "moments": _PASSAGE,
+    "curve": _PASSAGE,
+    "cues": ("id", "start", "end", "channel", "kind", "text", *_WORDS),
+    "words": ("id", "start", "end", "text"),
+    "parts": (
+        *("id", "start", "end", "status", "reason", "probability", "label", "text", "rationale"),
+        *_WORDS,
+    ),
+}
+FILES: dict[Table, str] = {table: f"{table}.csv" for table in COLUMNS if table != "words"}
+_TYPES = dict.fromkeys(("label", *_COUNTS, *_WORDS, *_CHARACTERS), "Int64") | dict.fromkeys(
+    (
+        *("probability", "threshold", "duration", "start", "end", "share", "without_question"),
+        *("face_coverage", *MEASURES, *_AGAINST_USUAL),
+    ),
+    "float64",
+)
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 
 
 def as_cell(value: object) -> object:
-    """Keep a spreadsheet from running someone's text as a formula."""
-    risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if risky else value
+    """Keep a spreadsheet from running someone's text as a formula. A number stays a number."""
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return value if _NUMBER.fullmatch(value) else f"'{value}"
+    return value
 
 
-def write_tables(analyses: Iterable[Analysis], folder: Path) -> None:
-    with ExitStack() as stack:
-        writers = {}
-        for table in TABLES:
-            draft = stack.enter_context(atomically(folder / f"{table}.csv"))
-            file = stack.enter_context(
-                draft.open("w", encoding="utf-8", errors="replace", newline="")
+def answer_row(analysis: Analysis) -> Row:
+    """Demur's own columns, but for those that need the participant's other answers."""
+    counted = (analysis.words, analysis.moments, analysis.cues)
+    known = (analysis.status != "error", analysis.status == "ok", analysis.status != "error")
+    return {
+        **{name: getattr(analysis, name) for name in _ANSWER_FIELDS},
+        "used": "+".join(analysis.used),
+        "warnings": "; ".join(analysis.warnings),
+        **{n: len(c) if k else None for n, c, k in zip(_COUNTS, counted, known, strict=True)},
+        **delivery_of(analysis),
+    }
+
+
+def item_rows(analysis: Analysis, table: Table) -> Iterator[list[Any]]:
+    names = COLUMNS[table][1:]
+    return ([analysis.id, *(getattr(item, n) for n in names)] for item in getattr(analysis, table))
+
+
+class AnswerTable:
+    """Demur's columns, then the user's. One of theirs with a name of ours gets `input_` first."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[Row, Any]] = []
+        self._titles: dict[str, None] = {}
+
+    def add(self, analysis: Analysis) -> None:
+        row = answer_row(analysis)
+        self._rows.append((row, analysis.columns))
+        for title, cell in analysis.columns.items():
+            repeats_ours = title in {"id", "participant", "question"} and (
+                cell in (None, "") or str(cell) == row[title]
             )
-            writers[table] = csv.writer(file)
-            writers[table].writerow(TABLE_COLUMNS[table])
+            if not repeats_ours:
+                self._titles[title] = None
+
+    def header(self) -> list[str]:
+        names = dict.fromkeys(COLUMNS["answers"])
+        for title in self._titles:
+            name = title
+            while name in names or (name != title and name in self._titles):
+                name = f"input_{name}"
+            names[name] = None
+        return list(names)
+
+    def rows(self) -> Iterator[list[Any]]:
+        levels: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for row, _ in self._rows:
+            for name in MEASURES:
+                if row["participant"] and row[name] is not None:
+                    levels[row["participant"], name].append(row[name])
+        usual = {key: fmean(values) for key, values in levels.items() if len(values) > 1}
+        for row, given in self._rows:
+            against = (
+                None
+                if row[name] is None or (level := usual.get((row["participant"], name))) is None
+                else round(row[name] - level, 3)
+                for name in MEASURES
+            )
+            yield [*row.values(), *against, *map(given.get, self._titles)]
+
+
+def as_frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:
+    import pandas as pd
+
+    if table not in COLUMNS:
+        raise InputError(f"there is no table {table!r}; choose one of: {', '.join(COLUMNS)}")
+    if table == "answers":
+        answers = AnswerTable()
         for analysis in analyses:
-            for table, writer in writers.items():
-                writer.writerows(map(as_cell, row.values()) for row in analysis.rows(table))
+            answers.add(analysis)
+        frame = pd.DataFrame(list(answers.rows()), columns=answers.header())
+    else:
+        rows = [row for analysis in analyses for row in item_rows(analysis, table)]
+        frame = pd.DataFrame(rows, columns=list(COLUMNS[table]))
+    return frame.astype({name: _TYPES[name] for name in COLUMNS[table] if name in _TYPES})
+
+
+class _CsvWriter:
+    def __init__(self, file: Any) -> None:
+        self._writer = csv.writer(file)
+
+    def write(self, rows: Iterable[Sequence[object]]) -> None:
+        self._writer.writerows(map(as_cell, row) for row in rows)
+
+
+@contextmanager
+def writing_csv(out: OutputFolder, name: str) -> Iterator[_CsvWriter]:
+    with (
+        out.writing(name) as draft,
+        draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        yield _CsvWriter(file)
+
+
+def write_tables(analyses: Iterable[Analysis], out: OutputFolder) -> None:
+    answers = AnswerTable()
+    with ExitStack() as stack:
+        files = {table: stack.enter_context(writing_csv(out, n)) for table, n in FILES.items()}
+        answers_file = files.pop("answers")
+        for table, file in files.items():
+            file.write([COLUMNS[table]])
+        for analysis in analyses:
+            answers.add(analysis)
+            for table, file in files.items():
+                file.write(item_rows(analysis, table))
+        answers_file.write([answers.header()])
+        answers_file.write(answers.rows())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -34,13 +34,24 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
+async def _each_field_once(request: Request) -> None:
+    """A form's model would keep only the last of two."""
+    form = await request.form()
+    for name in Submission.model_fields:
+        if (count := len(form.getlist(name))) > 1:
+            raise InputError(f'the form has {count} "{name}" fields; send one answer a request')
+
+
+ONE_ANSWER = [Depends(_each_field_once)]
+
+
 @router.get("/healthz")
 async def health() -> dict[str, str]:
     """Answers once the models are loaded, however busy the server is. It needs no token."""
     return {"status": "ok", "version": __version__}
 
 
-@router.post("/v1/analyze", response_model=Analysis, responses=REFUSALS)
+@router.post("/v1/analyze", response_model=Analysis, responses=REFUSALS, dependencies=ONE_ANSWER)
 async def analyze(
     form: TheForm,
     request: Request,
@@ -74,7 +85,9 @@ def _shown(answer: Answer, analysis: Analysis) -> dict[str, Any]:
     }
 
 
-@router.post("/v1/playable", response_class=StreamingResponse, responses=REFUSALS)
+@router.post(
+    "/v1/playable", response_class=StreamingResponse, responses=REFUSALS, dependencies=ONE_ANSWER
+)
 async def playable(form: TheForm, request: Request, engine: TheEngine) -> Response:
     """Send back the recording in `file`, in a form that browsers play."""
     async with engine.folder() as folder:

@@ -20,6 +20,7 @@ def add_to_review(answers: Sequence[Answer], model: Model, folder: Path) -> None
     """Those that an earlier run added are passed over, so the same command can be run daily."""
     store = Store(folder)
     known = store.sources()
+    answers = [answer for answer in answers if not answer.is_blank]
     new = {source: answer for answer in answers if (source := _source(answer)) not in known}
     analyses = progress(analyze_answers(list(new.values()), model), "Analysing", len(new))
     added = 0

@@ -15,7 +15,7 @@ from demur.outputs.report.pages import render_view
 from demur.outputs.report.playable import media_type
 from demur.outputs.report.view import place
 from demur.server import corrections
-from demur.server.analyzing import REFUSALS, TheForm, playback, send_file
+from demur.server.analyzing import ONE_ANSWER, REFUSALS, TheForm, playback, send_file
 from demur.server.engine import TheEngine
 from demur.server.store import Coding, Mark, NotSavedError, Store
 
@@ -31,7 +31,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 AnyCoder = Annotated[Name | None, Query(description="A coder's name.")]
 
 
-@router.post("/answers", status_code=201, responses=REFUSALS)
+@router.post("/answers", status_code=201, responses=REFUSALS, dependencies=ONE_ANSWER)
 async def save(form: TheForm, request: Request, engine: TheEngine, store: TheStore) -> Any:
     """Analyse one answer and keep it for review. No other route keeps an upload."""
     async with engine.folder() as folder:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from demur import __version__
-from demur.errors import InputError
+from demur.errors import InputError, NotOursError
 from demur.outputs.annotations import annotation_files, is_timed
-from demur.outputs.phrases import verdict
+from demur.outputs.phrases import printable, verdict
 from demur.outputs.report import view
 from demur.records import Analysis
-from demur.storage import write_whole
+from demur.storage import OutputFolder
 
 if TYPE_CHECKING:
     from demur.learning.evaluation import Evaluation
@@ -26,7 +28,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HERE = Path(__file__).parent
-ANSWERS, ASSETS = "answers", "assets"
+ANSWERS, ASSETS, INDEX = "answers", "assets", "index.html"
+EVALUATION_PAGE = "evaluation.html"
+EVALUATION_FILES = ("curves.png", "predictions.csv", "evaluation.json")
 # Pages opened from disk cannot import modules, so these are joined in this order.
 SCRIPTS = ("dom.js", "lanes.js", "timeline.js", "view.js", "table.js", "page.js")
 STYLES = ("base.css", "view.css")
@@ -109,44 +113,66 @@ def render_view(
     )
 
 
-def write_report(analysis: Analysis, folder: Path) -> Path:
+def write_report(analysis: Analysis, folder: Path | OutputFolder) -> Path:
     """Write one answer's page, its playable recording and its annotation files."""
-    stem = folder / ANSWERS / file_stem(analysis.id)
-    page = stem.with_name(f"{stem.name}.html")
-    playable, shown = _write_media(analysis, stem)
-    earlier = page.read_bytes() if page.is_file() else b""
+    out, stem = OutputFolder.at(folder), f"{ANSWERS}/{file_stem(analysis.id)}"
+    playable, shown = _write_media(analysis, out, stem)
     files = []
     for suffix, text in annotation_files(analysis, playable).items():
-        path, content = stem.with_name(stem.name + suffix), encoded(text)
-        # The page lists each file's digest, so a file that is not on it has been edited since.
-        digest = _digest(content)
-        if path.is_file() and _digest(path.read_bytes()).encode() not in earlier:
-            log.warning("Keeping %s, which was edited; delete it to get a new one.", path)
-        else:
-            write_whole(path, content)
-        files.append({"title": FILE_TITLES[suffix], "href": path.name, "digest": digest})
+        with _keeping_edits(out, stem + suffix):
+            out.write(stem + suffix, encoded(text))
+        files.append({"title": FILE_TITLES[suffix], "href": Path(stem + suffix).name})
     body = render_view(analysis, files=files, **shown)
-    return _write_page(page, folder, "answer.html", title=analysis.id, body=body)
+    with _keeping_edits(out, f"{stem}.html"):
+        _write_page(out, f"{stem}.html", "answer.html", title=analysis.id, body=body)
+    return out.path / f"{stem}.html"
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def report_is_whole(analysis: Analysis, folder: Path) -> bool:
+    """Whether every file of `write_report` is there."""
+    stem = f"{folder / ANSWERS}/{file_stem(analysis.id)}"
+    suffixes = [".html", *(FILE_TITLES if is_timed(analysis) else ())]
+    if not all(os.path.exists(stem + suffix) for suffix in suffixes):
+        return False
+    if not _has_player(analysis):
+        return True
+    from demur.outputs.report.playable import SUFFIXES
+
+    return any(os.path.exists(stem + suffix) for suffix in SUFFIXES)
 
 
-def _write_media(analysis: Analysis, stem: Path) -> tuple[Path | None, dict[str, Any]]:
-    if not analysis.media or analysis.status == "error":
+@contextmanager
+def _keeping_edits(out: OutputFolder, name: str) -> Iterator[None]:
+    try:
+        yield
+    except NotOursError:
+        log.warning("Keeping %s, which was edited; delete it to get a new one.", out.path / name)
+
+
+def _has_player(analysis: Analysis) -> bool:
+    return bool(analysis.media) and analysis.status != "error"
+
+
+def _write_media(
+    analysis: Analysis, out: OutputFolder, stem: str
+) -> tuple[Path | None, dict[str, Any]]:
+    if not _has_player(analysis):
         return None, {}
     from demur.outputs.report.playable import plan_playback, write_playable
 
+    source = Path(analysis.media or "")
     try:
-        plan = plan_playback(Path(analysis.media), analysis.audio_track or 1)
-        playable = write_playable(Path(analysis.media), stem, plan)
+        plan = plan_playback(source, analysis.audio_track or 1)
+        name = stem + plan.suffix
+        with _keeping_edits(out, name), out.writing(name) as draft:
+            write_playable(source, draft.with_suffix(""), plan)
     except InputError as error:
+        log.warning("The page of %s has no player: %s", *map(printable, (analysis.id, str(error))))
         return None, {"problem": str(error)}
-    return playable, {"player": plan.player, "media": playable.name}
+    return out.path / name, {"player": plan.player, "media": Path(name).name}
 
 
-def write_index(analyses: Iterable[Analysis], folder: Path) -> Path:
+def write_index(analyses: Iterable[Analysis], folder: Path | OutputFolder) -> Path:
     """Write index.html, which links to the pages that `write_report` writes."""
     rows = [
         {
@@ -162,23 +188,22 @@ def write_index(analyses: Iterable[Analysis], folder: Path) -> Path:
         }
         for analysis in analyses
     ]
-    return _write_page(folder / "index.html", folder, "index.html", title="Answers", rows=rows)
+    return _write_page(OutputFolder.at(folder), INDEX, "index.html", title="Answers", rows=rows)
 
 
 def write_evaluation_page(report: Evaluation, folder: Path) -> Path:
     """Write evaluation.html, which shows the curves.png in the same folder."""
     from demur.outputs.evaluation import heading, sections
 
-    names = ("curves.png", "predictions.csv", "evaluation.json")
     return _write_page(
-        folder / "evaluation.html",
-        folder,
+        OutputFolder(folder),
+        EVALUATION_PAGE,
         "evaluation.html",
         title="Evaluation",
         heading=heading(report),
         warnings=report["warnings"],
         sections=sections(report),
-        files=[name for name in names if (folder / name).is_file()],
+        files=[name for name in EVALUATION_FILES if (folder / name).is_file()],
     )
 
 
@@ -189,11 +214,15 @@ def notebook_html(analysis: Analysis) -> str:
     return encoded(html).decode()
 
 
-def _write_page(page: Path, folder: Path, template: str, **values: Any) -> Path:
-    for name, text in assets().items():
-        path, content = folder / ASSETS / name, encoded(text)
-        if not path.is_file() or path.read_bytes() != content:
-            write_whole(path, content)
-    root = "" if page.parent == folder else "../"
-    write_whole(page, encoded(TEMPLATES.get_template(template).render(root=root, **values)))
-    return page
+def _write_page(out: OutputFolder, name: str, template: str, **values: Any) -> Path:
+    for asset, content in _asset_files().items():
+        with _keeping_edits(out, asset):
+            out.ensure(asset, content)
+    root = "../" * name.count("/")
+    out.write(name, encoded(TEMPLATES.get_template(template).render(root=root, **values)))
+    return out.path / name
+
+
+@cache
+def _asset_files() -> dict[str, bytes]:
+    return {f"{ASSETS}/{name}": encoded(text) for name, text in assets().items()}

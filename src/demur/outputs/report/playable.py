@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from demur.compute.pools import DECODERS
 from demur.errors import InputError
 from demur.inputs.media import clock_origin, open_media
 from demur.outputs.report.transcoding import MUXERS, convert
-from demur.storage import atomically
 
 # What every current browser plays, by file type. The first that fits is taken.
 SOUND_CODECS = {
@@ -25,6 +25,9 @@ SOUND_CODECS = {
 }
 VIDEO_CODECS = {"h264": ".mp4", "vp8": ".webm", "vp9": ".webm"}
 SOUND_WITH_VIDEO = {".mp4": {"aac", "mp3"}, ".webm": {"opus", "vorbis"}}
+
+SUFFIXES = frozenset({*SOUND_CODECS, *SOUND_WITH_VIDEO})
+_NO_ROOM = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG})
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,10 @@ def plan_playback(source: Path, track: int = 1) -> Plan:
 def write_playable(source: Path, stem: Path, plan: Plan) -> Path:
     """Write the recording at `stem` plus the plan's suffix."""
     target = stem.with_name(stem.name + plan.suffix)
-    with atomically(target) as draft:
-        if plan.as_it_is:
-            shutil.copyfile(source, draft)
-        else:
-            DECODERS.call(_write, source, draft, plan)
+    if plan.as_it_is:
+        shutil.copyfile(source, target)
+    else:
+        DECODERS.call(_write, source, target, plan)
     return target
 
 
@@ -106,6 +108,9 @@ def _write(source: Path, target: Path, plan: Plan) -> None:
     kept = [index for index in (plan.video, plan.audio) if index is not None]
     # Streams with disordered timestamps cannot be copied, but can be decoded.
     for transcoded in (plan.transcoded, kept):
-        with suppress(av.FFmpegError, ValueError):
+        try:
             return convert(source, target, kept, transcoded)
+        except (av.FFmpegError, ValueError) as error:
+            if (number := getattr(error, "errno", 0)) in _NO_ROOM:  # no fault of the recording
+                raise OSError(number, os.strerror(number), str(target.parent)) from error
     raise InputError(f"{source.name} cannot be converted for playing")
