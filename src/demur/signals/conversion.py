@@ -5,10 +5,13 @@ never needs. Its model specs take plain arrays, so here they are filled straight
 """
 
 import json
+import re
 import shutil
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
 from ctranslate2.specs import common_spec, transformer_spec, whisper_spec
 from safetensors import safe_open
@@ -18,6 +21,7 @@ from tokenizers import Tokenizer
 from demur.errors import ModelError
 from demur.signals import centring
 from demur.signals.adapters import ADAPTER
+from demur.signals.weights import weight_files
 
 WHISPER_TIMESTAMP_STEP = 0.02
 # RoBERTa's position table starts after the padding index.
@@ -32,8 +36,17 @@ class Checkpoint:
         changes = load_file(adapter) if adapter else {}
         self.adapter = {name: change.astype(np.float32) for name, change in changes.items()}
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
-        self._file: Any = safe_open(folder / "model.safetensors", "numpy")
-        names = self._file.keys()  # type: ignore[no-untyped-call]
+        paths = weight_files(folder)
+        if not paths[0].is_file() and any(folder.glob("pytorch_model*.bin")):
+            raise ValueError(
+                "its weights are only in PyTorch's .bin format. Load it with transformers, write "
+                "it and its tokenizer to a folder with save_pretrained, and name that folder"
+            )
+        for path in (*paths, folder / "tokenizer.json"):
+            if not path.is_file():
+                raise FileNotFoundError(f"it has no {path.name}")
+        files: list[Any] = [safe_open(path, "numpy") for path in paths]
+        self._file_of = {key: file for file in files for key in file.keys()}  # noqa: SIM118
         # Task heads wrap the base model under its type's name; old BERTs say gamma and beta.
         self._keys = {
             key.removeprefix("model.")
@@ -41,11 +54,15 @@ class Checkpoint:
             .removeprefix("bert.")
             .replace(".gamma", ".weight")
             .replace(".beta", ".bias"): key
-            for key in names
+            for key in self._file_of
         }
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return np.asarray(self._file.get_tensor(self._keys[name]), np.float32)
+        key = self._keys[name]
+        return np.asarray(self._file_of[key].get_tensor(key), np.float32)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._keys
 
     def linear(self, spec: Any, *names: str) -> None:
         """Fill one layer from one or more, stacked. Whisper's key projection has no bias."""
@@ -54,7 +71,7 @@ class Checkpoint:
         spec.bias = np.concatenate(
             [
                 self[f"{name}.bias"]
-                if f"{name}.bias" in self._keys
+                if f"{name}.bias" in self
                 else np.zeros(len(weight), np.float32)
                 for name, weight in zip(names, weights, strict=True)
             ]
@@ -85,7 +102,7 @@ def convert_whisper(source: Path, target: Path) -> None:
     weights = Checkpoint(source)
     config = weights.config
     if config.get("model_type") != "whisper":
-        raise ModelError(f"{source} is not a Whisper model")
+        raise ValueError("it is not a Whisper model")
     spec = whisper_spec.WhisperSpec(
         config["encoder_layers"],
         config["encoder_attention_heads"],
@@ -100,19 +117,38 @@ def convert_whisper(source: Path, target: Path) -> None:
         for index, layer in enumerate(stack.layer):
             _whisper_layer(weights, layer, f"{side}.layers.{index}", side == "decoder")
     spec.decoder.embeddings.weight = weights["decoder.embed_tokens.weight"]
-    spec.decoder.projection.weight = spec.decoder.embeddings.weight
+    untied = "proj_out.weight" in weights
+    spec.decoder.projection.weight = (
+        weights["proj_out.weight"] if untied else spec.decoder.embeddings.weight
+    )
 
-    generation = json.loads((source / "generation_config.json").read_bytes())
-    spec.config.suppress_ids = generation["suppress_tokens"]
-    spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]
-    spec.config.alignment_heads = generation["alignment_heads"]
-    spec.config.lang_ids = sorted(generation.get("lang_to_id", {}).values())
+    # Older checkpoints keep these settings in their config.
+    path, vocabulary = source / "generation_config.json", weights.vocabulary()
+    generation = config | (json.loads(path.read_bytes()) if path.is_file() else {})
+    spec.config.suppress_ids = generation.get("suppress_tokens") or []
+    spec.config.suppress_ids_begin = generation.get("begin_suppress_tokens") or []
+    spec.config.alignment_heads = _alignment_heads(generation)
+    spec.config.lang_ids = [
+        index for index, token in enumerate(vocabulary) if re.fullmatch(r"<\|[a-z]{2,3}\|>", token)
+    ]
 
-    vocabulary = weights.vocabulary()
     missing = config["vocab_size"] - len(vocabulary)
     vocabulary += [f"<|{step * WHISPER_TIMESTAMP_STEP:.2f}|>" for step in range(missing)]
     weights.save(spec, vocabulary, target, "int8")
     shutil.copyfile(source / "preprocessor_config.json", target / "preprocessor_config.json")
+
+
+def _alignment_heads(settings: dict[str, Any]) -> list[tuple[int, int]]:
+    """The heads that time the words.
+
+    A distilled model often lists its teacher's, and one that it lacks crashes CTranslate2. Without
+    a list that fits, Whisper's own rule is every head in the later half of the layers.
+    """
+    layers, heads = settings["decoder_layers"], settings["decoder_attention_heads"]
+    listed = [(layer, head) for layer, head in settings.get("alignment_heads") or ()]
+    if listed and all(layer in range(layers) and head in range(heads) for layer, head in listed):
+        return listed
+    return list(product(range(layers // 2, layers), range(heads)))
 
 
 def _whisper_layer(weights: Checkpoint, layer: Any, name: str, attends_to_audio: bool) -> None:

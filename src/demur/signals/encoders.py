@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from pickle import UnpicklingError
 from threading import Lock
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from demur.compute.batching import together
 from demur.compute.hardware import threads_for
@@ -28,7 +30,14 @@ def load_pretrained(kind: Any, name: str, key: str, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         return kind.from_pretrained(folder, **options)
-    except (OSError, ValueError, ImportError) as error:
+    except (
+        OSError,
+        ValueError,
+        ImportError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
 

@@ -1,6 +1,7 @@
 """Fetch pretrained models, and keep their converted form in the cache."""
 
 import hashlib
+import json
 import logging
 import re
 import shutil
@@ -8,41 +9,77 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 from demur.errors import ModelError
 from demur.signals.adapters import adapter_file, adapter_identity
 from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 1
+CONVERSION_VERSION = 2
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
 # The papers' encoders predate safetensors. transformers reads their tensors without running code.
-_WEIGHTS = (["model.safetensors", "model-*.safetensors"], ["pytorch_model*.bin"])
+_WEIGHTS = (
+    ["model.safetensors", "model-*.safetensors", "model.safetensors-*"],
+    ["pytorch_model.bin", "pytorch_model-*.bin"],
+)
+# What each kind of model needs besides its config and weights: one file of each list.
+_PREPROCESSOR = ["preprocessor_config.json"]
+_COMPANIONS = {
+    "transcriber": [["tokenizer.json"], ["generation_config.json"], _PREPROCESSOR],
+    "speech_encoder": [_PREPROCESSOR],
+    "vision_encoder": [_PREPROCESSOR],
+}
+_TEXT_COMPANIONS = [["tokenizer.json", "vocab.json", "vocab.txt", "*.model"]]
 
 
-def fetch(name: str, key: str) -> Path:
+def weight_files(folder: Path, whole: str = "model.safetensors") -> list[Path]:
+    """The one file, or the shards that its index lists. They need not be there."""
+    index = folder / f"{whole}.index.json"
+    if (folder / whole).is_file() or not index.is_file():
+        return [folder / whole]
+    shards = json.loads(index.read_bytes())["weight_map"].values()
+    return [folder / name for name in sorted(set(shards))]
+
+
+def _has_any(folder: Path, patterns: list[str]) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def _is_whole(folder: Path, key: str) -> bool:
+    """Other programs share the hub's cache, and fetch only the files that they need."""
+    needed = [["config.json"], *_COMPANIONS.get(key, _TEXT_COMPANIONS)]
+    return all(_has_any(folder, patterns) for patterns in needed) and any(
+        all(path.is_file() for path in weight_files(folder, whole)) for whole, *_ in _WEIGHTS
+    )
+
+
+def fetch(name: str, key: str, *, reads_bin: bool = True) -> Path:
     """The folder of a Hugging Face model. `key` is the recipe key that names it."""
     if Path(name).is_dir():
         return Path(name)
     from huggingface_hub import snapshot_download
 
+    formats = _WEIGHTS if reads_bin else _WEIGHTS[:1]
+
     def snapshot(*, offline: bool) -> Path | None:
-        for weights in _WEIGHTS:
+        for weights in formats:
             files = _SMALL_FILES + weights
             folder = Path(snapshot_download(name, allow_patterns=files, local_files_only=offline))
-            if any(any(folder.glob(pattern)) for pattern in weights):
+            if _has_any(folder, weights):
                 return folder
         return None
 
     try:
         # Once a model is here, nothing asks the network about it again.
         with suppress(FileNotFoundError):
-            if folder := snapshot(offline=True):
+            if (folder := snapshot(offline=True)) and _is_whole(folder, key):
                 return folder
         log.info("Downloading %s (once).", name)
         if folder := snapshot(offline=False):
             return folder
-        raise FileNotFoundError("it has no weights that Demur can read")
+        raise FileNotFoundError(f"it has no {' or '.join(whole for whole, *_ in formats)}")
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(
@@ -72,7 +109,7 @@ def converted(
         return target
     from filelock import FileLock
 
-    source = fetch(name, key)
+    source = fetch(name, key, reads_bin=False)
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.is_dir():
@@ -83,8 +120,9 @@ def converted(
             draft.mkdir()
             try:
                 convert(source, draft)
-            except (FileNotFoundError, KeyError, TypeError) as error:
-                raise ModelError(f'the {key} "{name}" cannot be used: {error}') from error
+            except (FileNotFoundError, KeyError, TypeError, ValueError, SafetensorError) as error:
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
             draft.rename(target)
     return target
 
