@@ -22,6 +22,7 @@ from demur.signals.encoders import load_text_encoder
 from demur.signals.measure import Signals
 from literal_features import literal_audio
 from planted import TORN, planted_study, text_study
+from tiny_encoders import EMOTIONS
 
 
 @pytest.fixture(scope="module")
@@ -243,6 +244,25 @@ def test_the_commands(studies, keys, tiny, cli, tmp_path):
     full, hubert, broken = map(json.loads, text.splitlines())
     assert (status, full["variant"], "speech_encoder" in broken["error"]) == (1, "full", True)
     assert 0 <= hubert["comparison"]["mcnemar"]["p"] <= 1
+
+
+def test_labels_out_of_order_stop_training(keys, tmp_path):
+    """The reported config of the paper's model puts anger's output under a positive name."""
+    recipe = load_recipe("audio-text-mil")
+    assert recipe.emotion_labels == EMOTIONS
+    assert load_recipe("audio-text-mil", {"emotion_model": "another"}).emotion_labels == ()
+    wrong = keys | {"emotion_labels": "joy,optimism,anger,sadness"}
+    with pytest.raises(demur.DemurError, match="true order"):
+        demur.train(text_study(tmp_path / "s.csv"), "audio-text-mil", out=tmp_path / "m", **wrong)
+
+
+def test_a_second_text_encoder_is_joined_to_the_first(keys, tiny):
+    def text(**more):
+        recipe = load_recipe("audio-text-mil", keys | more)
+        return measure(signals_for(demur.Answer("a", text=TORN), recipe, 1), recipe).arrays["text"]
+
+    both = text(second_text_encoder=tiny["mpnet"])
+    assert (both == np.hstack([text(), text(text_encoder=tiny["mpnet"])])).all()
 
 
 def test_a_missing_encoder_names_the_key_and_none_masks_emotion(keys, tmp_path):

@@ -37,6 +37,7 @@ def test_weighted_scores_equal_scikit_learn_on_the_resample(seed):
     bins = np.minimum((p * 10).astype(int), 9)
     expected = {
         "macro_f1": reference.f1_score(y, p >= 0.5, average="macro"),
+        "weighted_f1": reference.f1_score(y, p >= 0.5, average="weighted"),
         "f1_negative": reference.f1_score(y, p >= 0.5, pos_label=0),
         "average_precision": reference.average_precision_score(y, p),
         "auc": reference.roc_auc_score(y, p),

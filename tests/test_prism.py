@@ -1,5 +1,8 @@
 import json
 import shutil
+from dataclasses import replace
+from math import log
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,13 +12,15 @@ from sklearn.metrics import roc_auc_score
 from torch.nn import functional
 
 import demur
+from demur.learning import loop
 from demur.learning.examples import labels_of
 from demur.learning.recipes import load_recipe
+from demur.learning.scoring import frame_truth, predict_examples
 from demur.learning.training import fit
 from demur.models.layers import Batch
 from demur.models.neural import run_network
-from demur.models.pipeline import measure, signals_for, with_settings
-from demur.models.prism.network import dissonances
+from demur.models.pipeline import measure, predict, signals_for, with_settings
+from demur.models.prism.network import PrismNetwork, dissonances
 from demur.models.prism.streaming import Stream
 from planted import planted_study, prism_example, write_rows
 
@@ -28,6 +33,7 @@ SMALL = {
     "memory": 4,
 }
 WINDOWS = 10
+WIDTHS = {"face": 1, "voice": 1, "language": 1}
 
 
 def disagreements(count, seed):
@@ -122,21 +128,113 @@ def test_equation_1():
     assert triplet[1, :2].tolist() == [0, 0]
 
 
-def test_equation_3(model, held):
-    network = model.networks[0].eval()
-    batch = Batch.of([model.inputs(example.features) for example in held[:2]], torch.device("cpu"))
-    labels, windows = torch.tensor([0.0, 1.0]), (torch.arange(2 * WINDOWS) > 14).float()
-    with torch.no_grad():
-        out = network(batch)
-        entropy = functional.binary_cross_entropy_with_logits
-        expected = (
-            1.0 * entropy(out["logit"], labels * 0.9 + 0.05)
-            + 0.5 * entropy(out["window_logit"], windows * 0.9 + 0.05)
-            + 0.3 * out["surprise"].mean()
-            + 0.1 * entropy(out["conflict_logit"].view(2, -1).amax(dim=1), labels)
-            + 0.05 * network._prototype_loss(out)
+def test_equation_3():
+    """Two answers of two windows each, with every term worked out by hand."""
+    network = PrismNetwork(load_recipe("prism-ah", SMALL | {"prototypes": 2}), WIDTHS)
+    network.prototypes.data = functional.pad(torch.tensor([[2.0, 0.0], [3.0, 4.0]]), (0, 30))
+    outputs = {
+        "logit": torch.tensor([0.2, 0.8]).logit(),
+        "window_logit": torch.tensor([0.25, 0.25, 0.75, 0.01]).logit(),
+        "surprise": torch.tensor([0.0, 1.0, 0.0, 3.0]),
+        "conflict_logit": torch.tensor([0.1, 0.4, 0.6, 0.99]).logit(),
+        "paired": torch.tensor([True, True, True, False]),
+        "prototype_likeness": torch.tensor([[0.9, 0.1], [0.2, 0.7], [0.5, 0.3], [0.0, 0.3]]),
+    }
+    video = -0.95 * log(0.8) - 0.05 * log(0.2)
+    frame = -0.95 * log(0.75) - 0.05 * log(0.25)
+    conflict = -log(0.6)
+    prototypes = (0.1 + 0.3 + 0.5 + 0.7) / 4 + 2 * 0.6**2 / 4
+    labels, windows = torch.tensor([0.0, 1.0]), torch.tensor([0, 0, 1, torch.nan])
+    loss = network.loss(Batch({}, torch.ones(2, 2, dtype=bool)), outputs, labels, windows)
+    assert loss.item() == pytest.approx(
+        video + 0.5 * frame + 0.3 * 1.0 + 0.1 * conflict + 0.05 * prototypes
+    )
+
+
+def test_a_step_reaches_every_weight_and_the_target_follows_as_a_moving_average(model, held):
+    recipe = load_recipe("prism-ah", SMALL | {"blocks": 2, "batch_size": 16, "metadata": "gender"})
+    network = PrismNetwork(recipe, model.config.details["widths"])
+    before = network.arrays()
+    optimiser = torch.optim.SGD([p for p in network.parameters() if p.requires_grad], 1)
+    loop._epoch(network, optimiser, loop.Data.of(model, held[:16]), np.random.default_rng(0))
+    after = network.arrays()
+    for name, parameter in network.named_parameters():
+        if name.startswith("target."):
+            expected = 0.99 * before[name] + 0.01 * after[name.replace("target", "encoder", 1)]
+            assert parameter.grad is None
+            np.testing.assert_allclose(after[name], expected, atol=1e-6, rtol=0)
+        else:
+            assert parameter.grad is not None, name
+            assert parameter.grad.any(), name
+
+
+def coded_sparsely(examples, every):
+    """Only one positive answer in `every` keeps its episode."""
+    return [
+        replace(e, answer=replace(e.answer, segments=None))
+        if e.answer.label and n // 2 % every
+        else e
+        for n, e in enumerate(examples)
+    ]
+
+
+def faint_episodes(count, seed):
+    random, examples = np.random.default_rng(seed), []
+    for index in range(count):
+        label, start = index % 2, int(random.integers(WINDOWS - 2))
+        channels = random.normal(size=(3, WINDOWS, 6))
+        channels[1, start : start + 2] += 1.5 * label
+        segments = ((start / 2, start / 2 + 1),) * label
+        examples.append(prism_example(index, label, *channels, segments))
+    return examples
+
+
+def placing(model, examples):
+    """The recall and the precision of the frames that are called."""
+    truth = np.concatenate([frame_truth(example)[1] for example in examples])
+    called = predict_examples(model, examples)["frames called"]
+    return called[truth == 1].mean(), truth[called].mean()
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_episodes_are_found_however_few_are_coded(every):
+    parts = [coded_sparsely(faint_episodes(count, count), every) for count in (200, 80)]
+    model = fit(load_recipe("prism-ah", SMALL | {"max_epochs": 8}), *parts)
+    assert min(placing(model, faint_episodes(100, 2))) > 0.65
+    scores = model.predict([parts[1][1].features])[0].stretches
+    shown = predict(model, [parts[1][1].features])[0].stretches
+    assert model.config.window_threshold != model.config.threshold
+    assert ((shown >= model.config.threshold) == (scores >= model.config.window_threshold)).all()
+
+
+def test_a_window_head_that_validation_does_not_bear_out_is_not_used():
+    def misplaced(example):
+        starts = [0 if start >= 2 else 4 for start, _ in example.answer.segments]
+        return replace(
+            example, answer=replace(example.answer, segments=tuple((s, s + 1) for s in starts))
         )
-        assert network.loss(batch, out, labels, windows) == pytest.approx(float(expected))
+
+    recipe = load_recipe("prism-ah", SMALL | {"max_epochs": 6, "blocks": 0})
+    training, validation = faint_episodes(200, 0), faint_episodes(80, 1)
+    chosen = [
+        bool(fit(recipe, *parts).weights["0.uses_window_head"])
+        for parts in (
+            (training, validation),
+            (list(map(misplaced, training)), validation),
+            (training, coded_sparsely(validation, 40)),
+        )
+    ]
+    assert chosen == [True, False, False]
+
+
+def test_each_seed_is_scored_at_its_own_threshold():
+    keys = SMALL | {"seeds": [1, 2, 3], "max_epochs": 1, "blocks": 0}
+    validation = faint_episodes(80, 1)
+    model = fit(load_recipe("prism-ah", keys), faint_episodes(64, 0), validation)
+    together = predict_examples(model, validation)
+    alone = fit(load_recipe("prism-ah", keys | {"seeds": [3]}), faint_episodes(64, 0), validation)
+    assert alone.config.threshold != model.config.threshold
+    assert (together["seed 2"] == predict_examples(alone, validation)["called"]).all()
 
 
 def test_a_masked_channel_is_absent_and_not_zero(model, held):
@@ -204,7 +302,22 @@ def test_the_commands(recipe, encoders, cli, tmp_path):
         "--json",
     )
     assert (status, len(out.splitlines())) == (0, 4)
-    assert "sd" in json.loads(out.splitlines()[0])["seed_macro_f1"]
+    full = json.loads(out.splitlines()[0])
+    assert "sd" in full["seed_macro_f1"]
+    assert "sd" in full["validation_seed_macro_f1"]
+    assert (
+        full["validation_macro_f1"] == demur.evaluate(study, tmp_path / "m", split="val").macro_f1
+    )
+
+
+@pytest.mark.parametrize("recipe", ["prism-ah", "audio-text-mil"])
+def test_a_model_from_0_2_0_keeps_its_scores(recipe, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent / "data/stored-by-0.2.0/papers")
+    before = json.loads(Path("scores.json").read_bytes())[recipe]
+    result = demur.analyze("answer.srt", model=recipe, question="2")
+    # The encoder runs in bfloat16 on some processors.
+    assert result.probability == pytest.approx(before["probability"], abs=0.005)
+    assert [one.probability for one in result.curve] == pytest.approx(before["curve"], abs=0.005)
 
 
 def test_the_whole_chain_on_real_video(encoders, real_data, tmp_path):

@@ -5,6 +5,8 @@ import transformers as hf
 from tokenizers import ByteLevelBPETokenizer
 from tokenizers.processors import RobertaProcessing
 
+from demur.models.audio_text.textual import HAPPY_AND_ANGRY
+
 SIZE = {
     "hidden_size": 32,
     "num_hidden_layers": 2,
@@ -13,6 +15,17 @@ SIZE = {
 }
 SPEECH = SIZE | {"conv_dim": (16,) * 7, "num_conv_pos_embedding_groups": 2}
 EMOTIONS = ("anger", "joy", "optimism", "sadness")
+
+
+def teach_emotions(model, tokenizer):
+    """Just enough for the classifier to tell Demur's happy sentence from its angry one."""
+    inputs = tokenizer(list(HAPPY_AND_ANGRY), padding=True, return_tensors="pt")
+    labels = torch.tensor([EMOTIONS.index("joy"), EMOTIONS.index("anger")])
+    optimiser = torch.optim.Adam(model.eval().parameters(), 3e-3)
+    for _ in range(30):
+        optimiser.zero_grad()
+        model(**inputs, labels=labels).loss.backward()
+        optimiser.step()
 
 
 def build_all(folder):
@@ -36,6 +49,7 @@ def build_all(folder):
         "hubert": hf.HubertModel(hf.HubertConfig(**SPEECH)),
         "clip": hf.CLIPModel(hf.CLIPConfig(text_config=SIZE, vision_config=vision)),
     }
+    teach_emotions(models["emotion"], tokenizer)
     for name, model in models.items():
         model.save_pretrained(folder / name)
         if name in {"emotion", "mpnet"}:

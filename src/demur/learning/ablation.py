@@ -10,8 +10,8 @@ from demur.compute.cluster import map_jobs
 from demur.compute.workers import absolute
 from demur.errors import ModelError
 from demur.learning.datasets import labelled, load_dataset
-from demur.learning.evaluation import compare, summarise
-from demur.learning.examples import describe_data, measure_examples
+from demur.learning.evaluation import compare, macro_f1_of, seed_spread, summarise
+from demur.learning.examples import Example, describe_data, labels_of, measure_examples
 from demur.learning.recipes import override
 from demur.learning.scoring import Scored, predict_examples
 from demur.learning.splits import with_splits
@@ -37,30 +37,47 @@ class _Study:
     folder: Path
     trained: dict[str, Model] = field(default_factory=dict)
 
-    def __call__(self, recipe: Recipe) -> tuple[Scored, list[str]] | ModelError:
+    def __call__(self, recipe: Recipe) -> tuple[Scored, dict[str, Any]] | ModelError:
         try:
             return self._score(recipe)
         except ModelError as error:  # the other variants are still worth having
             return error
 
-    def _score(self, recipe: Recipe) -> tuple[Scored, list[str]]:
+    def _score(self, recipe: Recipe) -> tuple[Scored, dict[str, Any]]:
         examples = measure_examples(self.answers, recipe)
         held = [e for e in examples if self.folds or e.answer.split == self.split]
 
         def predict() -> cache.Arrays:
             if self.folds:
                 scored = cross_validate(examples, recipe, self.folds, trained=self.trained)
-                return scored.repeats[0] | cache.pack([])
+                return scored.repeats[0] | cache.pack({"warnings": []})
             parts = by_split([e for e in examples if e.answer.split != "test"], recipe)
             model = fit(recipe, *parts, recipe.name, trained=self.trained)
-            return predict_examples(model, held) | cache.pack(cautions(model.config, held))
+            about = {"warnings": cautions(model.config, held)} | _validation(model, parts[1])
+            return predict_examples(model, held) | cache.pack(about)
 
         found = cache.remember_at(
             self.folder / cache.digest(recipe, describe_data(examples)), predict
         )
-        notes = cache.unpack(found)
+        about = cache.unpack(found)
         del found[cache.PACKED]
-        return Scored(held, [found]), notes
+        return Scored(held, [found]), about
+
+
+def _validation(model: Model, examples: Sequence[Example]) -> dict[str, Any]:
+    """The papers' columns beside the test score. These answers made the choices."""
+    if not examples:
+        return {}
+    labels, found, fusion = (
+        labels_of(examples),
+        predict_examples(model, examples),
+        model.config.fusion,
+    )
+    return {
+        "validation_macro_f1": macro_f1_of(labels, found["called"]),
+        "validation_seed_macro_f1": seed_spread(labels, found),
+        "fusion_weight": fusion.weight if fusion else None,
+    }
 
 
 def ablate(
@@ -86,7 +103,7 @@ def ablate(
 
     rows: list[dict[str, Any]] = []
     full = None
-    with resumable(cache.digest(recipes, answers, folds)) as folder:
+    with resumable(cache.digest("ablation", recipes, answers, folds)) as folder:
         study = _Study([absolute(answer) for answer in answers], folds, split, folder.absolute())
         for title, result in zip(recipes, map_jobs(study, list(recipes.values())), strict=True):
             log.info("Finished variant %d of %d: %s", len(rows) + 1, len(recipes), title)
@@ -96,8 +113,8 @@ def ablate(
                     raise result
                 rows.append(row | {"error": str(result)})
                 continue
-            scored, notes = result
-            figures = summarise(scored, row, notes, () if full else by).figures
+            scored, about = result
+            figures = summarise(scored, row | about, about["warnings"], () if full else by).figures
             rows.append(figures | ({"comparison": compare(scored, full)} if full else {}))
             full = full or scored
     return rows

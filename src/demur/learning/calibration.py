@@ -1,4 +1,4 @@
-"""Choose a decision threshold, and a reasoner's weight, on validation answers."""
+"""Choose the thresholds, and a reasoner's weight, on validation answers."""
 
 import logging
 from collections import Counter
@@ -7,14 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from demur.errors import ModelError
+from demur.learning.episodes import FEWEST_CODED, Episodes
 from demur.learning.examples import Example, labels_of
 from demur.learning.metrics import macro_f1
-from demur.models.base import Fusion, Model
+from demur.models.base import Fusion, Model, Prediction
 
 log = logging.getLogger(__name__)
 
 THRESHOLDS = np.arange(1, 100) / 100
 PLATEAU_STEPS = 5  # on each side: a width of 0.10
+WINDOW_LEVELS = 201
 FUSION_WEIGHTS = np.arange(11) / 10
 
 
@@ -58,12 +60,32 @@ def choose_fusion(
     return 0.0, choose_threshold(labels, network, rule)
 
 
+def choose_window_threshold(episodes: Episodes, predictions: Sequence[Prediction]) -> float:
+    """The peak of macro-F1 over windows. Their scores may span far less than 0 to 1."""
+    labels, weights = episodes.windows()
+    scores = np.concatenate([prediction.stretches for prediction in predictions])
+    levels = np.unique(np.quantile(scores[weights > 0], np.linspace(0, 1, WINDOW_LEVELS)))
+    between = (levels + np.r_[levels[1:], 1]) / 2
+    curve = [macro_f1(labels, scores >= threshold, weights[None])[0] for threshold in between]
+    return float(between[np.nan_to_num(curve).argmax()])
+
+
 def calibrate(model: Model, validation: Sequence[Example]) -> None:
     config, labels = model.config, labels_of(validation)
     batch = [example.features for example in validation]
     predictions = model.predict(batch)
     scores = np.array([prediction.probability for prediction in predictions])
     config.threshold = choose_threshold(labels, scores, config.recipe.threshold)
+    if predictions[0].seeds is not None:
+        episodes, by_seed = Episodes.of(validation), np.array([p.seeds for p in predictions]).T
+        config.seed_thresholds = [
+            choose_threshold(labels, one, config.recipe.threshold) for one in by_seed
+        ]
+        config.window_threshold = (
+            choose_window_threshold(episodes, predictions)
+            if episodes.coded_positives >= FEWEST_CODED
+            else config.threshold  # the network's, which a reasoner's opinion must not move
+        )
     if not config.recipe.reasoner:
         return
     from demur.models.reasoner.fusion import consult, reasoner_url
@@ -71,7 +93,7 @@ def calibrate(model: Model, validation: Sequence[Example]) -> None:
     opinions = consult(model, batch, predictions)
     outcomes = Counter(opinion.outcome for opinion in opinions)
     if outcomes["missing"] == len(opinions):
-        raise ModelError("the reasoner replied about no answer; is its server running?")
+        raise ModelError(f"on every validation answer, the reasoner {opinions[0].problem}")
     second = [
         o.verdict.probability if o.verdict else p for o, p in zip(opinions, scores, strict=True)
     ]

@@ -158,18 +158,27 @@ def summarise(
         column: subgroups([example.answer.metadata.get(column) for example in scored.examples])
         for column in by
     }
-    first, ones = scored.repeats[0], bootstrap.counts[:1, bootstrap.person]
-    seeds = [macro_f1(labels, first[name], ones)[0] for name in first if name.startswith(SEED)]
-    if len(seeds) > 1:
-        figures["seed_macro_f1"] = {
-            "mean": _number(np.mean(seeds)),
-            "sd": _number(np.std(seeds, ddof=1)),
-        }
+    first = scored.repeats[0]
+    if spread := seed_spread(labels, first):
+        figures["seed_macro_f1"] = spread
     if REPLY + REPLIES[0] in first:
         figures["reasoner_replies"] = {name: int(first[REPLY + name].sum()) for name in REPLIES}
     figures["frames"] = _frames(scored, bootstrap)
     figures["warnings"] = list(notes)
     return Evaluation(figures, scored)
+
+
+def macro_f1_of(labels: np.ndarray, called: np.ndarray) -> float | None:
+    return _number(macro_f1(labels, called, np.ones((1, len(labels))))[0])
+
+
+def seed_spread(labels: np.ndarray, predictions: Arrays) -> dict[str, float | None] | None:
+    """Macro-F1 over an ensemble's single networks, each at its own threshold."""
+    calls = [called for name, called in predictions.items() if name.startswith(SEED)]
+    if len(calls) < 2:
+        return None
+    seeds = np.array([macro_f1_of(labels, called) for called in calls], float)
+    return {"mean": _number(seeds.mean()), "sd": _number(seeds.std(ddof=1))}
 
 
 def _frames(scored: Scored, bootstrap: Bootstrap) -> dict[str, Any] | None:

@@ -17,8 +17,8 @@ from demur.compute.hardware import threads_for
 from demur.compute.torch_device import device
 from demur.errors import ModelError
 from demur.learning import metrics
+from demur.learning.episodes import FEWEST_CODED, Episodes
 from demur.learning.examples import Example, labels_of
-from demur.learning.scoring import inside
 from demur.models.base import ModelConfig
 from demur.models.layers import Batch, Standardise
 from demur.models.neural import Network, NeuralModel, prefixed, run_network, under
@@ -31,7 +31,6 @@ from demur.storage import write_whole
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 10.0
-POINTS_IN_A_WINDOW = 10
 
 Epochs = list[dict[str, Any]]
 
@@ -40,28 +39,12 @@ Epochs = list[dict[str, Any]]
 class Data:
     inputs: list[Arrays]
     labels: np.ndarray
-    window_labels: list[np.ndarray]
+    episodes: Episodes
 
     @classmethod
     def of(cls, model: NeuralModel, examples: Sequence[Example]) -> Data:
         inputs = [model.inputs(example.features) for example in examples]
-        window_labels = [_window_labels(example) for example in examples]
-        if not any((labels > 0).any() for labels in window_labels):
-            # With no episode coded, the windows of negative answers would only teach "never".
-            window_labels = [labels * np.nan for labels in window_labels]
-        return cls(inputs, labels_of(examples), window_labels)
-
-
-def _window_labels(example: Example) -> np.ndarray:
-    """The share of each window that is in an episode; NaN if the answer is not coded in time."""
-    spans = example.features.arrays["spans"]
-    if example.answer.label == 0:
-        return np.zeros(len(spans))
-    if example.answer.segments is None or np.isnan(spans).any():
-        return np.full(len(spans), np.nan)
-    steps = (np.arange(POINTS_IN_A_WINDOW) + 0.5) / POINTS_IN_A_WINDOW
-    points = spans[:, :1] + np.diff(spans) * steps
-    return inside(points.ravel(), example.answer.segments).reshape(points.shape).mean(axis=1)  # type: ignore[no-any-return]
+        return cls(inputs, labels_of(examples), Episodes.of(examples))
 
 
 def fit_network(
@@ -97,7 +80,22 @@ def fit_network(
                 "Seed %d: best validation %s %.3f, at epoch %d of %d.",
                 *(seed, recipe.stop_on, best["score"], best["epoch"], len(epochs)),
             )
+    if fitted.episodes.coded_positives and held.episodes.coded_positives >= FEWEST_CODED:
+        model.choose_window_head(lambda: _placing(model, validation, held.episodes))
+    elif fitted.episodes.coded_positives and metrics_log:
+        log.warning(
+            "Moments are not tuned to your episodes: that takes %d validation answers with "
+            "episodes coded, and there are %d.",
+            *(FEWEST_CODED, held.episodes.coded_positives),
+        )
     return model
+
+
+def _placing(model: NeuralModel, examples: Sequence[Example], episodes: Episodes) -> float:
+    """How well the model's scores for windows find the coded episodes."""
+    scores = np.concatenate([p.stretches for p in model.predict([e.features for e in examples])])
+    labels, weights = episodes.windows()
+    return float(metrics.average_precision(labels, scores, weights[None])[0])
 
 
 def _merit(epoch: dict[str, Any]) -> tuple[float, float]:
@@ -156,14 +154,14 @@ def _epoch(
 ) -> float:
     torch.manual_seed(int(random.integers(2**63)))
     recipe, where, total = network.recipe, device(), 0.0
-    order = random.permutation(len(data.labels))
+    order, shares = random.permutation(len(data.labels)), data.episodes.drawn(random)
     network.train()
     for first in range(0, len(order), recipe.batch_size):
         rows = order[first : first + recipe.batch_size]
         batch = Batch.of([data.inputs[row] for row in rows], where)
         labels, window_labels = (
             torch.tensor(values, dtype=torch.float32, device=where)
-            for values in (data.labels[rows], np.concatenate([data.window_labels[r] for r in rows]))
+            for values in (data.labels[rows], np.concatenate([shares[row] for row in rows]))
         )
         loss = network.loss(batch, network(batch), labels, window_labels)
         optimiser.zero_grad()

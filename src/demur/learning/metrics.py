@@ -93,9 +93,13 @@ def all_scores(
     questions: Sequence[str | None] | None = None,
 ) -> dict[str, np.ndarray]:
     negative, positive = f1_scores(labels, called, weights)
-    total = weights.sum(axis=1)
+    total, positives = weights.sum(axis=1), weights @ labels
     results = {
         "macro_f1": (negative + positive) / 2,
+        "weighted_f1": _ratio(
+            np.nan_to_num(negative) * (total - positives) + np.nan_to_num(positive) * positives,
+            total,
+        ),
         "f1_positive": positive,
         "f1_negative": negative,
         "accuracy": _ratio(weights @ (labels == called), total),

@@ -17,7 +17,7 @@ BUILT_IN = {path.stem: path for path in sorted((DATA / "recipes").glob("*.toml")
 def load_recipe(name: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
     keys = _read(name)
     keys.pop("ablations", None)
-    return _with_adapter(keys | tidy_keys(overrides or {}))
+    return _with_adapter(_changed(keys, tidy_keys(overrides or {})))
 
 
 def ablations_of(name: str | Path) -> dict[str, dict[str, Any]]:
@@ -29,7 +29,14 @@ def override(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:
     keys, changes = recipe.model_dump(), tidy_keys(overrides)
     if changes.keys() & {"start_from", "text_encoder", "text_layers"}:
         del keys["text_adapter"]
-    return _with_adapter(keys | changes)
+    return _with_adapter(_changed(keys, changes))
+
+
+def _changed(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """One emotion model's labels say nothing about another's."""
+    if changes.get("emotion_model", keys.get("emotion_model")) != keys.get("emotion_model"):
+        keys = keys | {"emotion_labels": ()}
+    return keys | changes
 
 
 def _with_adapter(keys: dict[str, Any]) -> Recipe:
@@ -54,4 +61,4 @@ def _read(name: str | PathLike[str]) -> dict[str, Any]:
     base = keys.pop("extends", None if "network" in keys else "default")
     if base is not None and base not in BUILT_IN:
         raise InputError(f"{path.name} extends {base!r}; use one of {', '.join(BUILT_IN)}")
-    return (_read(base) if base else {}) | {"name": path.stem} | keys
+    return _changed(_read(base) if base else {}, {"name": path.stem} | keys)

@@ -79,7 +79,7 @@ def predict_examples(
     extra: Arrays = {}
     if predictions[0].seeds is not None:
         alone = config.fusion.network_threshold if config.fusion else threshold
-        calls = alone <= np.array([prediction.seeds for prediction in predictions]).T
+        calls = (np.array([p.seeds for p in predictions]) >= (config.seed_thresholds or alone)).T
         extra |= {f"{SEED}{index}": called for index, called in enumerate(calls)}
     if config.recipe.reasoner:
         extra |= {

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from demur.models.migrations import question_in_format_1
-from demur.models.recipe import Recipe
+from demur.models.recipe import ENCODER_KEYS, Recipe
 from demur.records import Channel
 from demur.signals.adapters import adapter_identity
 from demur.signals.cache import FEATURE_VERSION, Arrays, digest
@@ -60,6 +60,9 @@ class ModelConfig(BaseModel):
     name: str
     recipe: Recipe
     threshold: float = 0.5
+    # An ensemble of networks has thresholds of their own for its windows and for each seed.
+    window_threshold: float | None = None
+    seed_thresholds: list[float] = []
     languages: list[str] = ["en"]
     channels: list[Channel] = ["language"]
     # The questions that it was trained on. It is told of no other.
@@ -139,7 +142,7 @@ class Model(ABC):
     @classmethod
     def download(cls, recipe: Recipe) -> None:
         """Fetch the encoders that a recipe names."""
-        for key in ("text_encoder", "emotion_model", "speech_encoder", "vision_encoder"):
+        for key in ENCODER_KEYS:
             if name := getattr(recipe, key):
                 fetch(name, key)
 

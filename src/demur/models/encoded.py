@@ -30,14 +30,14 @@ def speech_states(signals: Signals, recipe: Recipe, name: str) -> np.ndarray:
     return signals.cached("speech states", (identity(name), recipe.grid), measure)["states"]
 
 
-def phrase_vectors(signals: Signals, recipe: Recipe, name: str) -> np.ndarray:
+def phrase_vectors(
+    signals: Signals, recipe: Recipe, name: str, key: str = "text_encoder"
+) -> np.ndarray:
     """Each window takes the embedding of the phrases that overlap it."""
 
     def measure() -> Arrays:
         texts = window_texts(signals, Windows.over(signals, recipe))
-        return {
-            "vectors": load_text_encoder(name, "text_encoder", False)(texts, signals.workers)[0]
-        }
+        return {"vectors": load_text_encoder(name, key, False)(texts, signals.workers)[0]}
 
     return signals.cached("phrase vectors", (identity(name), recipe.grid), measure)["vectors"]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -100,6 +100,9 @@ class NeuralModel(Model):
             raise ModelError(f"no training answer has any {wanted} to learn from")
         widths = {name: array.shape[1] for name, array in self.inputs(training[0]).items()}
         self.config.details["widths"] = widths
+
+    def choose_window_head(self, merit: Callable[[], float]) -> None:
+        """For a network that can score windows in more than one way. `merit` rates it as it is."""
 
     def only_if_used(self, channel: Channel, values: np.ndarray) -> np.ndarray:
         used = channel in self.config.channels and channel not in self.config.recipe.mask

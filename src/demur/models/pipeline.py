@@ -5,6 +5,8 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from demur.errors import InputError
 from demur.inputs.questions import question_key
 from demur.models.base import Features, Model, Prediction
@@ -33,13 +35,18 @@ def measure(signals: Signals, recipe: Recipe) -> Features:
 def predict(model: Model, batch: Sequence[Features]) -> list[Prediction]:
     batch = [replace(one, question=model.config.known_question(one.question)) for one in batch]
     predictions = model.predict(batch)
-    if not model.config.recipe.reasoner:
-        return predictions
-    from demur.models.reasoner.fusion import consult, fuse
+    config = model.config
+    if config.recipe.reasoner:
+        from demur.models.reasoner.fusion import consult, fuse
 
-    weight = model.config.fusion.weight if model.config.fusion else 0.0
-    opinions = consult(model, batch, predictions)
-    return [fuse(*pair, weight) for pair in zip(predictions, opinions, strict=True)]
+        weight = config.fusion.weight if config.fusion else 0.0
+        opinions = consult(model, batch, predictions)
+        predictions = [fuse(*pair, weight) for pair in zip(predictions, opinions, strict=True)]
+    if config.window_threshold is None:
+        return predictions
+    # A result has one threshold, so the windows' scores are stretched to put their own there.
+    scales = [0, config.window_threshold, 1], [0, config.threshold, 1]
+    return [replace(one, stretches=np.interp(one.stretches, *scales)) for one in predictions]
 
 
 def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:

@@ -38,6 +38,13 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
 
 
+ENCODER_KEYS = (
+    "text_encoder",
+    "second_text_encoder",
+    "emotion_model",
+    "speech_encoder",
+    "vision_encoder",
+)
 # Keys that leave the weights as they are, and so can be set on a trained model.
 USE_TIME_KEYS = frozenset(
     {"transcriber", "mask", "tta_steps", "reasoner", "reasoner_concurrency", "reasoner_timeout"}
@@ -59,6 +66,7 @@ class Recipe(BaseModel):
     text_layers: Annotated[Count | None, BeforeValidator(_optional_name)] = None
     text_centring: bool = False
     text_adapter: OptionalName = None
+    second_text_encoder: OptionalName = None
     speech_encoder: OptionalName = None
     vision_encoder: OptionalName = None
     emotion_model: OptionalName = None

@@ -20,6 +20,7 @@ from demur.storage import atomically, write_whole
 
 SCORE_NAMES = {
     "macro_f1": "macro-F1",
+    "weighted_f1": "weighted F1",
     "f1_positive": "F1, A/H",
     "f1_negative": "F1, no A/H",
     "accuracy": "accuracy",

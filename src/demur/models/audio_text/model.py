@@ -1,17 +1,17 @@
 """From an answer's signals to the audio-text network's three inputs."""
 
-import logging
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from demur.errors import ModelError
-from demur.inputs.questions import BAH_QUESTIONS
+from demur.inputs.questions import BAH, BAH_QUESTIONS
 from demur.models.audio_text import textual
 from demur.models.audio_text.acoustic import AUDIO_NAMES, PROSODY_NAMES, acoustic_features
 from demur.models.audio_text.network import AudioTextNetwork
 from demur.models.base import Features
-from demur.models.encoded import speech_states
+from demur.models.encoded import phrase_vectors, speech_states
 from demur.models.neural import Network, NeuralModel
 from demur.models.recipe import Recipe
 from demur.models.windows import Windows, window_texts, window_words
@@ -20,8 +20,6 @@ from demur.signals.cache import Arrays
 from demur.signals.encoders import TextEncoder, load_text_encoder
 from demur.signals.measure import Signals
 from demur.signals.weights import identity
-
-log = logging.getLogger(__name__)
 
 SUPPORT_NAMES = (
     *(f"question_{number}" for number in BAH_QUESTIONS),
@@ -48,26 +46,27 @@ def _emotion_model(recipe: Recipe) -> TextEncoder | None:
     return load_text_encoder(recipe.emotion_model, "emotion_model", True)
 
 
-@cache
-def _emotion_labels(classifier: TextEncoder, given: tuple[str, ...]) -> list[str]:
-    """Some published configs list their labels out of order, so try them on two plain sentences."""
-    if given and len(given) != len(classifier.labels):
+def _emotion_labels(classifier: TextEncoder, recipe: Recipe) -> Sequence[str]:
+    if recipe.emotion_labels and len(recipe.emotion_labels) != len(classifier.labels):
         raise ModelError(
             f"emotion_labels needs {len(classifier.labels)} names, one for each output"
         )
-    labels = list(given or classifier.labels)
-    _, logits = classifier(["I am so happy today!", "I am so angry with you!"], 1)
-    happy, angry = (
-        textual.emotion_features(logits[:1], labels),
-        textual.emotion_features(logits[1:], labels),
-    )
-    if happy[0, -1] <= angry[0, -1]:
-        log.warning(
-            "The emotion model rates anger above joy with the labels %s. If they are out of "
-            "order, name them with --set emotion_labels=...",
-            ", ".join(labels),
-        )
-    return labels
+    return recipe.emotion_labels or classifier.labels
+
+
+@cache
+def _check_emotion_labels(recipe: Recipe) -> None:
+    """Some published configs list their labels out of order, so try them on two plain sentences."""
+    if classifier := _emotion_model(recipe):
+        labels = _emotion_labels(classifier, recipe)
+        _, logits = classifier(textual.HAPPY_AND_ANGRY, 1)
+        happy, angry = textual.valences(logits, labels)
+        if not happy > 0 > angry:
+            raise ModelError(
+                f"with the labels {', '.join(labels)}, the emotion_model rates a happy sentence "
+                f"{happy:+.2f} and an angry one {angry:+.2f}. Name its labels in their true order "
+                "with --set emotion_labels=..., or do without it with --set emotion_model=none"
+            )
 
 
 def _encode(signals: Signals, recipe: Recipe) -> Arrays:
@@ -78,9 +77,7 @@ def _encode(signals: Signals, recipe: Recipe) -> Arrays:
     if classifier:
         if classifier is not encoder:
             _, logits = classifier(texts, signals.workers)
-        emotion = textual.emotion_features(
-            logits, _emotion_labels(classifier, recipe.emotion_labels)
-        )
+        emotion = textual.emotion_features(logits, _emotion_labels(classifier, recipe))
     return {"text": embeddings, "emotion": emotion}
 
 
@@ -90,9 +87,14 @@ def _describe(signals: Signals, recipe: Recipe) -> Arrays:
     return windows.layout() | acoustic_features(signals, windows) | {"lexical": lexical}
 
 
+def _one_hot(question: str | None) -> np.ndarray:
+    """The paper's seven places are for BAH's questions, or for a study's own numbers 1 to 7."""
+    asked = (question or "").removeprefix(BAH)
+    return np.array([asked == number for number in BAH_QUESTIONS], np.float32)
+
+
 def _question(features: Features) -> np.ndarray:
-    asked = np.array([features.question == number for number in BAH_QUESTIONS], np.float32)
-    return np.tile(asked, (len(features.arrays["spans"]), 1))
+    return np.tile(_one_hot(features.question), (len(features.arrays["spans"]), 1))
 
 
 class AudioTextModel(NeuralModel):
@@ -102,12 +104,16 @@ class AudioTextModel(NeuralModel):
         settings = (*encoders, recipe.emotion_labels, recipe.grid)
         arrays = signals.cached("window text", settings, lambda: _encode(signals, recipe))
         arrays |= signals.cached("descriptors", recipe.grid, lambda: _describe(signals, recipe))
+        if second := recipe.second_text_encoder:
+            vectors = phrase_vectors(signals, recipe, second, "second_text_encoder")
+            arrays["text"] = np.hstack([arrays["text"], vectors])
         if recipe.speech_encoder:
             arrays["audio"] = speech_states(signals, recipe, recipe.speech_encoder)
         return arrays
 
     @classmethod
     def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+        _check_emotion_labels(recipe)
         arrays = features.arrays
         speech = [f"speech_{index}" for index in range(arrays["audio"].shape[1])]
         names = [
@@ -126,6 +132,14 @@ class AudioTextModel(NeuralModel):
     def channels_in(cls, arrays: Arrays) -> list[Channel]:
         sources: dict[Channel, str] = {"language": "text", "voice": "audio"}
         return [channel for channel, name in sources.items() if np.isfinite(arrays[name]).any()]
+
+    def prepare(self, training: Sequence[Features]) -> None:
+        # Not when a model is used: it must go on reading the labels as it was trained to.
+        _check_emotion_labels(self.config.recipe)
+        super().prepare(training)
+
+    def has_base_rate(self, question: str | None) -> bool:
+        return self.config.recipe.support and bool(_one_hot(question).any())
 
     def inputs(self, features: Features) -> Arrays:
         arrays = features.arrays

@@ -29,6 +29,7 @@ EMOTION_NAMES = (
 POLES = ({"joy", "optimism"}, {"anger", "sadness"})
 # TweetEval's order, for a classifier whose config does not name its labels.
 UNNAMED_LABELS = ("anger", "joy", "optimism", "sadness")
+HAPPY_AND_ANGRY = ("I am so happy today!", "I am so angry with you!")
 
 
 def ambivalence(positive: float, negative: float) -> list[float]:
@@ -80,6 +81,11 @@ def emotion_poles(labels: Sequence[str]) -> np.ndarray:
             "anger or sadness; name them in order with --set emotion_labels=..."
         )
     return poles
+
+
+def valences(logits: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """Positive less negative, for each row."""
+    return softmax(logits, axis=1) @ emotion_poles(labels) @ [1, -1]  # type: ignore[no-any-return]
 
 
 def emotion_features(logits: np.ndarray, labels: Sequence[str]) -> np.ndarray:

@@ -27,12 +27,13 @@ class Encoded(NamedTuple):
 class InteractionBlock(nn.Module):
     slopes: Tensor
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, *, is_last: bool) -> None:
         super().__init__()
         width, self.heads, self.reach = recipe.width, recipe.heads, recipe.memory
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(4))
         self.gather = Attention(width, recipe.heads)
-        self.broadcast = nn.Linear(width, width)
+        # Nothing reads the channels after the last block.
+        self.broadcast = None if is_last else nn.Linear(width, width)
         self.temporal = Attention(width, recipe.heads)
         self.feed_forward = nn.Sequential(
             nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
@@ -49,7 +50,9 @@ class InteractionBlock(nn.Module):
         )
         hub = state.hub + self.dropout(gathered)
         # A channel attending to its one hub is a linear map of the hub.
-        channels = state.channels + self.broadcast(hub)[:, None]
+        channels = (
+            state.channels + self.broadcast(hub)[:, None] if self.broadcast else state.channels
+        )
         hub = hub + self.dropout(self._recall(batch, self.norms[2](hub), memory))
         hub = hub + self.dropout(self.feed_forward(self.norms[3](hub)))
         return Encoded(channels, hub, shares)
@@ -105,7 +108,10 @@ class HubEncoder(nn.Module):
         )
         if self.film:
             nn.init.zeros_(self.film.weight)  # start as if there were no metadata
-        self.blocks = nn.ModuleList(InteractionBlock(recipe) for _ in range(recipe.blocks))
+        self.blocks = nn.ModuleList(
+            InteractionBlock(recipe, is_last=depth == recipe.blocks)
+            for depth in range(1, recipe.blocks + 1)
+        )
         self.norm = nn.LayerNorm(width)
 
     def forward(

@@ -1,7 +1,7 @@
 """From an answer's signals to PRISM-AH's three channels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -78,6 +78,18 @@ class PrismModel(NeuralModel):
             ]
         self.config.details["metadata"] = categories
         super().prepare(training)
+
+    def choose_window_head(self, merit: Callable[[], float]) -> None:
+        """The window head, unless the pooled head's votes place episodes at least as well."""
+        if self.config.recipe.frame_weight:
+            of_votes = merit()
+            self._use_window_head(True)
+            self._use_window_head(merit() > of_votes)
+
+    def _use_window_head(self, used: bool) -> None:
+        for index, network in enumerate(self.networks):
+            network.get_buffer("uses_window_head").fill_(used)
+            self.weights[f"{index}.uses_window_head"] = np.array(used)
 
     def inputs(self, features: Features) -> Arrays:
         arrays = features.arrays

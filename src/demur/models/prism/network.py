@@ -13,6 +13,7 @@ from demur.models.layers import Batch, GatedAttention, is_present
 from demur.models.neural import Network, Outputs
 from demur.models.prism.hub import CHANNELS, Encoded, HubEncoder, Memory
 from demur.models.recipe import Recipe
+from demur.signals.cache import Arrays
 
 # Vision-audio, vision-text and audio-text, as indices into CHANNELS.
 FIRST, SECOND = [0, 0, 1], [1, 2, 2]
@@ -28,7 +29,7 @@ def dissonances(channels: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class PrismNetwork(Network):
-    densely_trained: Tensor
+    uses_window_head: Tensor
 
     def __init__(self, recipe: Recipe, widths: dict[str, int]) -> None:
         super().__init__(recipe, widths)
@@ -51,7 +52,18 @@ class PrismNetwork(Network):
         )
         self.attention = GatedAttention(width, width // 2)
         self.video_head, self.window_head = nn.Linear(width, 1), nn.Linear(width, 1)
-        self.register_buffer("densely_trained", torch.tensor(False))
+        self.register_buffer("uses_window_head", torch.tensor(False))
+
+    def load_arrays(self, arrays: Arrays) -> None:
+        """Up to 0.2.0 the last block had a broadcast, never used, and the switch another name."""
+        unused = f".blocks.{self.recipe.blocks - 1}.broadcast."
+        super().load_arrays(
+            {
+                name.replace("densely_trained", "uses_window_head"): array
+                for name, array in arrays.items()
+                if unused not in name
+            }
+        )
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -98,8 +110,7 @@ class PrismNetwork(Network):
             "attention_score": scores,
             "window_logit": window_logit,
             "channel_shares": encoded.shares,
-            # Without segment labels the window head has learnt nothing, and the votes stand in.
-            "local": torch.where(self.densely_trained, window_logit, votes).sigmoid(),
+            "local": torch.where(self.uses_window_head, window_logit, votes).sigmoid(),
         }
 
     def _present(self, batch: Batch) -> Tensor:
@@ -132,7 +143,6 @@ class PrismNetwork(Network):
         recipe, coded = self.recipe, window_labels.isfinite()
         total = recipe.video_weight * self.cross_entropy(outputs["logit"], labels)
         if recipe.frame_weight and coded.any():
-            self.densely_trained.fill_(True)
             frame = self.cross_entropy(outputs["window_logit"][coded], window_labels[coded])
             total = total + recipe.frame_weight * frame
         if recipe.surprise:
