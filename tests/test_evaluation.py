@@ -95,7 +95,7 @@ def test_an_interrupted_ablation_resumes_and_writes_its_tables(tmp_path, cli, mo
     assert table["variant"].tolist()[:3] == ["full", "count_penalty=1", "count_penalty=2"]
     assert table["mcnemar_p"][1] == 1
     assert table["validation_macro_f1"][1] == 1
-    assert "| McNemar p | validation |\n" in (tmp_path / "ablations.md").read_text()
+    assert "| McNemar p | val F1 |\n" in (tmp_path / "ablations.md").read_text()
     assert r"count\_penalty=1 & 1.000" in (tmp_path / "ablations.tex").read_text()
     assert r"| count\_penalty=1 | 1.000" in (tmp_path / "ablations.md").read_text()
 

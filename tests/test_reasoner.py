@@ -193,6 +193,7 @@ def test_a_helpful_reasoner_is_fused_counted_and_cached(scripted, tmp_path, monk
         "ablate", study, "--set", "reasoner=oracle", "--vary", "reasoner_taxonomy=false", "--json"
     )
     assert (status, len(out.splitlines())) == (0, 2)
+    assert json.loads(out.splitlines()[0])["fusion_weight"] == weight
     assert "Trained coders" not in scripted.requests[-1]["messages"][0]["content"]
     monkeypatch.delenv("DEMUR_REASONER_URL")
     with pytest.raises(demur.DemurError, match="--reasoner-url"):

@@ -25,7 +25,7 @@ HEADINGS = (
     "single seeds",
     "minus full",
     "McNemar p",
-    "validation",
+    "val F1",
     "fusion weight",
 )
 
