@@ -57,7 +57,7 @@ def test_the_whole_layout(release):
     first, second, third = load_dataset(release)
     assert (first.participant, first.question, first.label, first.split) == (
         "10001",
-        "4",
+        "bah:4",
         1,
         "train",
     )

@@ -1,14 +1,13 @@
 """Demur replaces only a file that it wrote and that is unchanged, and a rerun mends a folder."""
 
-import errno
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
-import av
 import pytest
 
 import demur
-from demur.outputs.report import playable
 from demur.storage import DRAFT_PREFIX, JOURNAL, OutputFolder
 from planted import CALM, TORN, text_study, write_rows
 
@@ -102,8 +101,10 @@ def test_a_folder_without_a_ledger_keeps_its_edits_and_gives_up_the_rest(caplog)
     shutil.copytree("results", "edited")
     add_a_column(Path("edited/answers.csv"))
     assert_refused(lambda: demur.analyze("study.csv", out="edited"), "answers.csv would be")
-    before = visible("results")
-    demur.analyze("study.csv", out="results")
+    Path("kept").mkdir()
+    moved = Path("results").rename("kept/results")
+    before = visible(moved)
+    demur.analyze("study.csv", out=moved)
     assert "Keeping" not in caplog.text
     pages = [path for path in before if path.suffix in {".html", ".csv"}]
     assert [path for path in pages if path.read_bytes() == before[path]] == []
@@ -122,15 +123,25 @@ def test_a_rerun_restores_what_was_deleted_and_removes_what_a_kill_left():
     assert Path("out", JOURNAL).read_text().count("\n") == 1
 
 
-def test_a_full_disk_is_not_blamed_on_the_recording(monkeypatch):
-    def fill(*_):
-        av.error.err_check(-errno.ENOSPC)
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_fails_the_run_and_the_next_one_adds_the_player(run_ffmpeg):
+    import resource
 
-    monkeypatch.setattr(playable, "convert", fill)
-    plan = playable.Plan(".m4a", None, 0, frozenset({0}), as_it_is=False)
-    with pytest.raises(OSError, match="No space left") as caught:
-        playable._write(demur.SAMPLE, Path("play.m4a"), plan)
-    assert not isinstance(caught.value, demur.DemurError)
+    source = run_ffmpeg("-i", demur.SAMPLE, "-c:a", "aac", "-b:a", "96k", "a.mka")
+    room = source.stat().st_size * 3 // 4
+    demur.analyze(source, text=TORN, out="roomy")  # any model is now converted
+    command = [sys.executable, "-m", "demur", "analyze", source, "--text", TORN, "--out", "out"]
+    full = subprocess.run(
+        command,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (full.returncode, "File too large" in full.stderr) == (1, True)
+    assert list(Path("out/answers").iterdir()) == []
+    demur.analyze(source, text=TORN, out="out")
+    assert "<audio" in next(Path("out/answers").glob("*.html")).read_text()
 
 
 def test_a_moved_folder_and_changed_rows_are_taken_up():

@@ -41,7 +41,7 @@ def test_the_page_explains_itself(tmp_path):
     for shown in (
         *("A/H likely", "<b>Language</b> used", "<b>Face</b> shown only", "88% of the time"),
         *("Wants to, and holds back.", "some is missing", "Face: no face was found", "Gaze away"),
-        *("likely in 2 of the 2 parts", "Voice and face cues are shown", "does not detect lies"),
+        *("Parts <small>2<", "Voice and face cues are shown", "does not detect lies"),
     ):
         assert shown in page
 

@@ -41,11 +41,17 @@ def exported(client, folder, **query):
 
 
 def test_the_least_certain_come_first(client):
-    for text in ("No", TORN, SURE, "I might go, it depends.", "I like tea but not coffee."):
+    for text in ("Um", TORN, SURE, "I might go, it depends.", "I like tea but not coffee."):
         save(client, text=text)
     *scores, unscored = (one["probability"] for one in client.get(ANSWERS).json())
     assert scores == sorted(scores, key=lambda score: abs(score - 0.5))
     assert (len(set(scores)), unscored) == (4, None)
+
+
+def test_a_typed_answer_is_exported_as_one_persons_words(client, tmp_path):
+    code(client, save(client, text="Pros: it helps\nCons: it hurts"), "a coder", 1)
+    (result,) = demur.analyze(exported(client, tmp_path / "export"))
+    assert result.transcript == "Pros: it helps Cons: it hurts"
 
 
 def test_coders_do_not_see_each_others_work(client):

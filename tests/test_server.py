@@ -61,7 +61,7 @@ def test_a_transcript_file_with_a_speaker_and_a_name_that_climbs(client):
 
 
 def test_an_abstention_is_not_a_failure(client):
-    reply = client.post("/v1/analyze", data={"text": "No"})
+    reply = client.post("/v1/analyze", data={"text": "Um"})
     assert (reply.status_code, reply.json()["status"]) == (200, "abstained")
 
 

@@ -123,7 +123,7 @@ def test_no_row_is_swallowed_or_cut_short(tmp_path):
 
 def test_blank_lines_do_not_count_towards_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 200)
-    (tmp_path / "m.csv").write_text("text\n" + "I might\n\n" * 200)
+    (tmp_path / "m.csv").write_text("text\n" + "I might\n  \n" * 199 + '""\n')
     assert len(read_manifest(tmp_path / "m.csv")) == 200
     (tmp_path / "m.csv").write_text("text\n" + "I might\n\n" * 201)
     with pytest.raises(InputError, match="over the limit"):

@@ -30,11 +30,13 @@ def features(
     *,
     overrides: Mapping[str, Any] | None = None,
     out: PathName | None = None,
+    values: bool = True,
     scheduler: str | None = None,
 ) -> DataFrame:
     """Measure a data set into the cache. Gives a row of named features for each window.
 
-    `out` is a .csv or .parquet file to write them to.
+    `out` is a .csv or .parquet file to write them to. Without `values` the rows hold only ids and
+    times, which spares the memory where the cache is all that is wanted.
     """
     from demur.learning.datasets import load_dataset
     from demur.learning.examples import measure_examples
@@ -47,7 +49,7 @@ def features(
     with on_cluster(scheduler):
         examples = measure_examples(load_dataset(Path(data)), chosen)
     log.info("The features of %d answers are in the cache.", len(examples))
-    table = feature_table(examples, chosen)
+    table = feature_table(examples, chosen, values=values)
     if out:
         write_features(table, Path(out))
     return table

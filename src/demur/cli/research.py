@@ -35,7 +35,8 @@ def features(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure a data set into the cache, and optionally export the features by name."""
-    demur.features(data, recipe, overrides=parse_settings(settings), out=out, scheduler=scheduler)
+    keys = parse_settings(settings)
+    demur.features(data, recipe, overrides=keys, out=out, values=bool(out), scheduler=scheduler)
     if out:
         log.info("Wrote %s.", out)
 

@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +51,7 @@ def readings(path: Path) -> list[Grid]:
 
 def _delimited(text: str, mark: str, name: str) -> Iterator[Line]:
     # Tab-separated files often hold bare quotation marks, so only the others are read strictly.
-    lines = chain(io.StringIO(text), [_END])
+    lines, echo = tee(chain(io.StringIO(text), [_END]))
     reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=mark != "\t")
     line = 1
     try:
@@ -60,8 +60,9 @@ def _delimited(text: str, mark: str, name: str) -> Iterator[Line]:
                 return
             if reader.line_num > line and any(_holds_rows(cell, mark) for cell in cells):
                 raise csv.Error
+            typed = "".join(islice(echo, reader.line_num + 1 - line))
             # A lone "" is how a table of one column writes an empty cell.
-            if cells == [""] or is_filled(cells):
+            if is_filled(cells) or typed.strip() == '""':
                 yield number, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -19,14 +19,15 @@ def check_target(path: Path) -> None:
     refuse_existing([path], "remove it or choose another name")
 
 
-def feature_table(examples: Sequence[Example], recipe: Recipe) -> pd.DataFrame:
+def feature_table(examples: Sequence[Example], recipe: Recipe, *, values: bool) -> pd.DataFrame:
     kind = model_class(recipe)
     tables = []
     for example in examples:
         answer, spans = example.answer, example.features.arrays["spans"]
         about = {key: getattr(answer, key) for key in ("id", "participant", "question", "label")}
         times = {"start": spans[:, 0], "end": spans[:, 1]}
-        tables.append(pd.DataFrame(about | times | kind.columns(example.features, recipe)))
+        named = kind.columns(example.features, recipe) if values else {}
+        tables.append(pd.DataFrame(about | times | named))
     return pd.concat(tables, ignore_index=True)
 
 

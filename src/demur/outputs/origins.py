@@ -33,9 +33,13 @@ class Origin:
         return bool(self.source) and not _DIGEST.fullmatch(self.source)
 
 
+def _files(answer: Answer) -> list[Path]:
+    return [path for path in (answer.manifest, answer.media, answer.transcript) if path]
+
+
 class Origins:
     def __init__(self, folder: Path, answers: Sequence[Answer]) -> None:
-        self._folder = folder
+        self._folder, self._answers = folder, {answer.id: answer for answer in answers}
         of_file = cache(self._of_file)
         self.by_id = {
             a.id: of_file(path)
@@ -43,7 +47,7 @@ class Origins:
             else Origin(digest(a.text) if _MADE_UP_ID.fullmatch(a.id) else "")
             for a in answers
         }
-        self.files = {path for a in answers for path in (a.manifest, a.media, a.transcript) if path}
+        self.files = {path for a in answers for path in _files(a)}
         self._places = {p for o in map(of_file, self.files) for p in (o.source, o.path) if p}
 
     def _of_file(self, path: Path) -> Origin:
@@ -65,12 +69,16 @@ class Origins:
                 continue
             if elsewhere(origin):
                 raise self._refusal(name)
-            now = self.by_id.get(name)
-            moved = now and os.path.basename(now.source) == os.path.basename(origin.source)
+            moved = os.path.basename(origin.source) in self._file_names(name)
             if not (moved or name in reused):
                 unknown.append(name)
         if 2 * len(unknown) > len(earlier):
             raise self._refusal(unknown[0])
+
+    def _file_names(self, name: str) -> set[str]:
+        if (answer := self._answers.get(name)) is None:
+            return set()
+        return {path.name for path in _files(answer)} or {self.by_id[name].source}
 
     def _is_elsewhere(self, origin: Origin) -> bool:
         places = (os.path.abspath(self._folder / origin.source), origin.path or "")

@@ -145,8 +145,7 @@ class Store:
                 for path, stem in ((answer.media, "media"), (answer.transcript, "words"))
             )
             if transcript is None and answer.text is not None:
-                transcript = folder / "words.txt"
-                transcript.write_text(answer.text, "utf-8", "replace")
+                transcript = _save_text(answer.text, folder, dialogue=bool(answer.speaker))
             playable = None
             if media and plan:
                 with suppress(InputError):
@@ -237,6 +236,14 @@ class Store:
         # By pattern, so that a save which a kill cut short goes too.
         for folder in (self.folder / FILES).glob(key or "[0-9a-f]" * 16):
             shutil.rmtree(folder)
+
+
+def _save_text(text: str, folder: Path, *, dialogue: bool) -> Path:
+    """In a .txt file, a typed "Pros: ... Cons: ..." would be read back as two speakers."""
+    path = folder / ("words.txt" if dialogue or ":" not in text else "words.json")
+    content = json.dumps({"text": text}) if path.suffix == ".json" else text
+    path.write_text(content, "utf-8", "replace")
+    return path
 
 
 def _move(path: Path, stem: Path) -> Path:
