@@ -110,7 +110,7 @@ def test_the_gpus_batch_sizes_give_the_same_words_and_nearly_the_same_vectors(mo
     """The CUDA path, as far as a processor can run it: wide, padded and not in int8."""
     monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
     monkeypatch.setitem(word_vectors.BATCHES, "cpu", word_vectors.BATCHES["cuda"])
-    encoder = word_vectors.WordEncoder(word_encoder_folder(ROBERTA, 9, True), 1, 1)
+    encoder = word_vectors.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1, 1)
     texts = [text.split() for text in (TORN, *CALM)]
     for padded, text in zip(side_by_side(encoder, texts), texts, strict=True):
         np.testing.assert_allclose(padded, encoder(text), atol=1e-3)
@@ -156,7 +156,9 @@ def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, mon
     def error(folder):
         return np.std(word_vectors.WordEncoder(folder, 1, 1)(words) - expected)
 
-    plain, centred = (error(word_encoder_folder(ROBERTA, 9, choice)) for choice in (False, True))
+    plain, centred = (
+        error(word_encoder_folder(ROBERTA, 9, choice, None)) for choice in (False, True)
+    )
     assert centred < 0.6 * plain
     save = conversion.Checkpoint.save
     monkeypatch.setattr(conversion.Checkpoint, "save", lambda *given: save(*given[:-1], "float32"))
@@ -219,9 +221,9 @@ def test_busy_workers_end_with_the_run(number):
 
 
 def test_a_process_keeps_one_copy_of_a_model():
-    first = weakref.ref(word_vectors.load_word_encoder(ROBERTA, 9, True, 1))
-    assert word_vectors.load_word_encoder(ROBERTA, 9, True, 1) is first()
-    word_vectors.load_word_encoder(ROBERTA, 9, True, 2)
+    first = weakref.ref(word_vectors.load_word_encoder(ROBERTA, 9, True, None, 1))
+    assert word_vectors.load_word_encoder(ROBERTA, 9, True, None, 1) is first()
+    word_vectors.load_word_encoder(ROBERTA, 9, True, None, 2)
     assert first() is None
 
 
