@@ -163,7 +163,7 @@ def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, mon
     save = conversion.Checkpoint.save
     monkeypatch.setattr(conversion.Checkpoint, "save", lambda *given: save(*given[:-1], "float32"))
     monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
-    conversion.convert_text_encoder(source, tmp_path, 9, True)
+    conversion.convert_text_encoder(source, tmp_path, 9, True, None)
     assert error(tmp_path) < 1e-4
 
 
