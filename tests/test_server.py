@@ -74,7 +74,7 @@ def test_an_abstention_is_not_a_failure(client):
         ({"files": {"file": ("a.wav", b"")}}, "empty"),
         ({"files": {"file": ("a.mp4", b"not a film" * 99)}}, "not a readable audio or video"),
         ({"files": {"file": ("a.json", b"{")}}, "not a valid .json"),
-        ({"files": {"transcript": ("a.docx", b"x")}}, "a transcript must be"),
+        ({"files": {"transcript": ("a.doc", b"x")}}, "a transcript must be"),
         ({"files": {"file": ("a.txt", b"x")}, "data": {"text": "y"}}, "not both"),
         ({"files": {"file": ("a.csv", f"media\n{demur.SAMPLE}\n")}}, "manifest"),
         (

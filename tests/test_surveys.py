@@ -155,16 +155,16 @@ def test_words_in_a_transcript_column_are_not_file_names(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")
 def test_every_file_in_a_folder_is_used_or_named(tmp_path, cli):
-    for name in ("study/a.txt", "study/b.docx", "study/c.rtf", "elsewhere/d.txt"):
+    for name in ("study/a.txt", "study/b.doc", "study/c.odt", "elsewhere/d.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(TORN)
     (tmp_path / "study/linked").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "study/up").symlink_to(tmp_path)
     listed = list_answers([tmp_path / "study"])
     assert [answer.id for answer in listed] == ["a.txt", "linked/d.txt"]
-    assert sorted(Path(one.name).name for one in listed.skipped) == ["b.docx", "c.rtf", "up"]
+    assert sorted(Path(one.name).name for one in listed.skipped) == ["b.doc", "c.odt", "up"]
     status, _, err = cli("analyze", tmp_path / "study")
-    assert (status, "b.docx: .docx files are not read" in err) == (0, True)
+    assert (status, "b.doc: .doc files are not read" in err) == (0, True)
     assert "2 scored, 0 abstained, 0 failed, 3 skipped." in err
 
 

@@ -7,7 +7,7 @@ from praatio import textgrid
 from pympi import Eaf
 
 from demur.errors import InputError
-from demur.inputs.transcript_formats import turns_from_chunks
+from demur.inputs.transcript_json import turns_from_chunks
 from demur.inputs.transcripts import given_transcript
 from demur.inputs.turns import split_words
 from demur.records import Answer

@@ -13,11 +13,15 @@ MEDIA_SUFFIXES = frozenset(
     | {".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts", ".m2ts", ".ts", ".mxf"}
 )
 # Best first: where a recording has several transcripts, the first of these is used.
-TRANSCRIPT_SUFFIXES = (".json", ".textgrid", ".eaf", ".vtt", ".srt", ".txt")
+TRANSCRIPT_SUFFIXES = (
+    *(".json", ".textgrid", ".eaf", ".vtt", ".srt", ".sbv", ".cha"),
+    *(".txt", ".docx", ".rtf", ".pdf"),
+)
 MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson"})
-DOCUMENT_SUFFIXES = frozenset({".doc", ".docx", ".odt", ".rtf", ".pdf", ".xls", ".ods"})
-KNOWN_SUFFIXES = MEDIA_SUFFIXES | MANIFEST_SUFFIXES | DOCUMENT_SUFFIXES | {*TRANSCRIPT_SUFFIXES}
+UNREAD_SUFFIXES = frozenset({".doc", ".odt", ".pages", ".xls", ".ods"})
+KNOWN_SUFFIXES = MEDIA_SUFFIXES | MANIFEST_SUFFIXES | UNREAD_SUFFIXES | {*TRANSCRIPT_SUFFIXES}
 MAX_TEXT_FILE_BYTES = 200_000_000
+MAX_CHARACTERS = 1_000_000  # about twenty hours of talk
 
 
 def check_file(path: Path, max_bytes: int | None = None) -> None:
@@ -28,6 +32,11 @@ def check_file(path: Path, max_bytes: int | None = None) -> None:
         raise InputError(f"{path.name} is empty (0 bytes)")
     if max_bytes and size > max_bytes:
         raise LimitError(f"{path.name} is over the limit of {max_bytes // 10**6} MB for its kind")
+
+
+def check_characters(count: int) -> None:
+    if count > MAX_CHARACTERS:
+        raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
 
 
 def read_text(path: Path) -> str:

@@ -47,9 +47,9 @@ def with_segments(answers: list[Answer], manifest: Path) -> list[Answer]:
             found = tables[source].get(answer.id) or tables[source].get(_EVERY_ANSWER)
             return _apply(answer, found or ([] if answer.label == 0 else None))
         if source:
-            return _apply(answer, _read_tiers(source, named=True))
+            return _apply(answer, _read_tiers(source, answer.media, named=True))
         if answer.transcript and answer.transcript.suffix.lower() in TIER_SUFFIXES:
-            return _apply(answer, _read_tiers(answer.transcript, named=False))
+            return _apply(answer, _read_tiers(answer.transcript, answer.media, named=False))
         return answer
 
     return [coded(answer) for answer in answers]
@@ -87,9 +87,9 @@ def _read_table(path: Path) -> dict[str, list[Span]]:
     return segments
 
 
-def _read_tiers(path: Path, *, named: bool) -> list[Span] | None:
+def _read_tiers(path: Path, media: Path | None, *, named: bool) -> list[Span] | None:
     """A file that the manifest `named` as its coding must have a tier that holds some."""
-    tiers = read_tiers(path)
+    tiers = read_tiers(path, media)
     coding = [tier for tier in tiers if tier.holds_coding]
     if not coding and named:
         if len(tiers) != 1:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from demur.errors import InputError
 from demur.inputs import bah
-from demur.inputs.files import DOCUMENT_SUFFIXES, MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
+from demur.inputs.files import MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES, UNREAD_SUFFIXES
 from demur.inputs.folders import read_folder, why_not_read
 from demur.inputs.listing import Listing
 from demur.inputs.manifests import MANIFEST, Layout, read_manifest
+from demur.inputs.utterances import holds_utterances
 from demur.records import Answer
 
 if TYPE_CHECKING:
@@ -125,9 +126,11 @@ def _answers_in(given: Input, layout: Layout) -> Listing:
         if given.is_dir():
             root = bah.find_root(given)
             return Listing(bah.read_bah(root)) if root else read_folder(given)
+        if layout == MANIFEST and holds_utterances(given):
+            return Listing([Answer(given.name, transcript=given)])
         if suffix in MANIFEST_SUFFIXES:
             return read_manifest(given, layout)
-        if suffix in DOCUMENT_SUFFIXES:
+        if suffix in UNREAD_SUFFIXES:
             raise InputError(why_not_read(given))
     except (InputError, OSError) as error:
         table = given if suffix in MANIFEST_SUFFIXES else None

@@ -4,50 +4,50 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from demur.errors import InputError, LimitError
+from demur.errors import InputError
 from demur.inputs import transcript_formats as formats
-from demur.inputs.files import check_file, parsing
+from demur.inputs.files import MANIFEST_SUFFIXES, check_characters, check_file, parsing
+from demur.inputs.layouts import read_layout
+from demur.inputs.transcript_json import read_json
 from demur.inputs.turns import Transcript, Turn, strip_markup
+from demur.inputs.unsplit import why_unsplit
+from demur.inputs.utterances import MAX_TABLE_MEGABYTES
 from demur.records import Answer
 
-MAX_CHARACTERS = 1_000_000  # about twenty hours of talk
 BACKCHANNEL_WORDS = 2  # "mm, right" does not end the participant's turn
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which no encoding can hold
-# Room for that many characters in each format, so that a larger file is refused unread.
-_MAX_MEGABYTES = {".txt": 5, ".srt": 20, ".vtt": 20}
-_MAX_MEGABYTES_WITH_WORD_TIMES = 50
-
-_READERS: dict[str, Callable[[Path], list[Turn]]] = {
-    ".txt": formats.read_plain,
-    ".srt": formats.read_subtitles,
-    ".vtt": formats.read_subtitles,
-    ".json": formats.read_whisper_json,
-    ".textgrid": formats.read_tiered,
-    ".eaf": formats.read_tiered,
-    ".yml": formats.read_bah_yaml,
-}
 
 
 def given_transcript(answer: Answer) -> Transcript | None:
-    """The words that came with an answer, if any did."""
-    if answer.transcript is not None:
-        turns = read_turns(answer.transcript)
-    elif answer.text is not None:
-        _check_length(len(answer.text))
-        lines = [Turn(line) for line in answer.text.splitlines() if line.strip()]
-        # "Pros: ... Cons: ..." is one person's answer, so names count only if one is asked for.
-        turns = formats.name_speakers(lines) if answer.speaker else lines
-    elif answer.speaker:
+    """The participant's part of the words that came with an answer, if any did."""
+    turns = given_turns(answer)
+    if turns is None and answer.speaker:
         raise InputError(
             "a speaker can only be picked from a transcript that names speakers; "
             "give one with --transcript, or pick a --channel or --track"
         )
+    return None if turns is None else pick_speaker(turns, answer.speaker)
+
+
+def given_turns(answer: Answer) -> list[Turn] | None:
+    """Everyone's words that came with an answer, if any did, with one name for each person.
+
+    Beside a recording, pass them through `stamps.on_the_clock` once its length is known.
+    """
+    if answer.transcript is not None:
+        turns = read_turns(answer.transcript, answer.media)
+    elif answer.text is not None:
+        check_characters(len(answer.text))
+        lines = [line for line in answer.text.splitlines() if line.strip()]
+        # A typed answer is one person's, so names count only if one is asked for.
+        turns = read_layout(lines) if answer.speaker else [Turn(line) for line in lines]
     else:
         return None
-    _check_length(sum(len(turn.text) for turn in turns))
+    check_characters(sum(len(turn.text) for turn in turns))
     cleaned = (
         replace(
             turn,
@@ -56,12 +56,7 @@ def given_transcript(answer: Answer) -> Transcript | None:
         )
         for turn in turns
     )
-    return pick_speaker([turn for turn in cleaned if turn.text], answer.speaker)
-
-
-def _check_length(characters: int) -> None:
-    if characters > MAX_CHARACTERS:
-        raise LimitError(f"the text is over the limit of {MAX_CHARACTERS:,} characters")
+    return [turn for turn in cleaned if turn.text]
 
 
 def _encodable(text: str) -> str:
@@ -73,14 +68,24 @@ def _spaced(name: str) -> str:
     return " ".join(name.split())
 
 
-def read_turns(path: Path) -> list[Turn]:
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
+def read_turns(path: Path, media: Path | None = None) -> list[Turn]:
+    # With room for the longest text in each format, so that a larger file is refused unread.
+    readers: list[tuple[set[str], Callable[[Path], list[Turn]], int]] = [
+        ({".txt", ".sbv", ".cha"}, formats.read_document, 5),
+        ({".docx", ".rtf", ".pdf"}, formats.read_document, 20),
+        ({".srt", ".vtt"}, formats.read_subtitles, 20),
+        ({*MANIFEST_SUFFIXES}, formats.read_utterances, MAX_TABLE_MEGABYTES),
+        ({".json"}, read_json, 50),
+        ({".textgrid", ".eaf"}, partial(formats.read_tiered, media=media), 50),
+        ({".yml"}, formats.read_bah_yaml, 50),
+    ]
+    found = next((row for row in readers if path.suffix.lower() in row[0]), None)
+    if found is None:
         raise InputError(
             f"{path.name} is not a transcript that Demur reads; save it as plain text (.txt), "
-            "SRT, VTT, Whisper JSON, TextGrid or ELAN"
+            "Word (.docx), RTF, PDF, SRT, VTT, JSON, CSV, TextGrid or ELAN"
         )
-    megabytes = _MAX_MEGABYTES.get(path.suffix.lower(), _MAX_MEGABYTES_WITH_WORD_TIMES)
+    _, reader, megabytes = found
     check_file(path, megabytes * 10**6)
     with parsing(path):
         turns = reader(path)
@@ -89,6 +94,12 @@ def read_turns(path: Path) -> list[Turn]:
             raise InputError(
                 f"{path.name} has a time that is not a number: {turn.start} to {turn.end}"
             )
+    if reason := why_unsplit(turns, by_questions=reader is formats.read_document and not media):
+        raise InputError(
+            f"{path.name} looks like a dialogue, but whose words are whose cannot be told: "
+            f'{reason}. Start each turn with its speaker, as in "Ana: ...", '
+            "or give one person's words as text"
+        )
     return turns
 
 

@@ -10,12 +10,14 @@ from demur.records import Span
 _STYLE = re.compile(
     r"\x1b\[[\d;]*m|</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\{\\[^{}]{0,20}\}"
     r"|(?<![\w*])\*\*(?=\w)|(?<=[^\s*])\*\*(?![\w*])"
-    r"|[\x00\u200b\u200e\u200f\u202a-\u202e\ufeff]"
+    r"|[\x00\xad\u200b\u200e\u200f\u202a-\u202e\ufeff]"
 )
 # Transcribers' notes are not speech.
 _NOTES = re.compile(
     r"\[[^\[\]]{0,80}\]"
-    r"|\((?:laugh\w*|sigh\w*|pause\w*|cough\w*|inaudible|silence|music)\)",
+    r"|\(\([^()]{0,80}\)\)|\((?:\.{1,3}|\d\.\d)\)"
+    r"|\((?:laugh\w*|sigh\w*|pause\w*|cough\w*|silence|music|crosstalk"
+    r"|(?:inaudible|unintelligible)[\d:. ]{0,12})\)",
     re.IGNORECASE,
 )
 # Also break where typists leave out the space: "well...maybe", "I--I", "yes,but".
@@ -30,6 +32,8 @@ class Turn:
     start: float | None = None
     end: float | None = None
     speaker: str | None = None
+    # The times only bound the turn: it may start later and end sooner.
+    rough: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,10 @@ def strip_style(text: str) -> str:
 
 def strip_markup(text: str) -> str:
     return html.unescape(_NOTES.sub("", strip_style(text))).strip()
+
+
+def ends_sentence(text: str) -> bool:
+    return text.rstrip(" \"')\u2019\u201d").endswith((".", "?", "!", "\u2026"))
 
 
 def split_words(text: str) -> list[str]:

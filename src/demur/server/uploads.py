@@ -15,11 +15,13 @@ from demur.compute.pools import DECODERS
 from demur.errors import InputError, LimitError
 from demur.inputs.files import MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
 from demur.inputs.media import lasts_longer
+from demur.inputs.utterances import holds_utterances
 from demur.outputs.report.pages import slug
 from demur.records import Answer
 
 SCRATCH_PREFIX, LOCK = "demur-uploads-", "in-use.lock"
 LONGEST_NAME = 255
+WORDS_SUFFIXES = (*TRANSCRIPT_SUFFIXES, *sorted(MANIFEST_SUFFIXES))
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat version|\[playlist\])", re.IGNORECASE)
 
 
@@ -62,14 +64,14 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         one if one and (one.filename or one.size) else None for one in (form.file, form.transcript)
     )
     media, transcript = _save(main, folder / "file"), _save(side, folder / "transcript")
-    if media and media.suffix in TRANSCRIPT_SUFFIXES and not transcript:
+    if media and media.suffix in WORDS_SUFFIXES and not transcript:
         media, transcript = None, media
     if transcript and form.text is not None:
         raise InputError("give the words as text or as a transcript, not both")
     if not (media or transcript or form.text):
         raise InputError("nothing to analyse: send a file or text")
-    if transcript and transcript.suffix not in TRANSCRIPT_SUFFIXES:
-        raise InputError(f"a transcript must be one of: {', '.join(TRANSCRIPT_SUFFIXES)}")
+    if transcript and transcript.suffix not in WORDS_SUFFIXES:
+        raise InputError(f"a transcript must be one of: {', '.join(WORDS_SUFFIXES)}")
     if media and DECODERS.call(lasts_longer, media, max_seconds):
         raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
     named = main or side
@@ -92,8 +94,6 @@ def _save(upload: UploadFile | None, folder: Path) -> Path | None:
         return None
     given = Path(upload.filename or "")
     suffix = given.suffix.lower() if re.fullmatch(r"\.\w{1,10}", given.suffix, re.ASCII) else ""
-    if suffix in MANIFEST_SUFFIXES:
-        raise InputError("a manifest names other files, so it cannot be uploaded; send those files")
     # The decoder would follow none of its links. This only gives the refusal a clear reason.
     if _PLAYLIST.match(upload.file.read(64)):
         raise InputError("a playlist names other files, so it cannot be uploaded; send those files")
@@ -102,4 +102,6 @@ def _save(upload: UploadFile | None, folder: Path) -> Path | None:
     path = folder / (slug(given.stem) + suffix)
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file)
+    if suffix in MANIFEST_SUFFIXES and not holds_utterances(path):
+        raise InputError("a manifest names other files, so it cannot be uploaded; send those files")
     return path
