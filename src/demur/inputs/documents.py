@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
@@ -29,6 +29,7 @@ _FURNITURE = re.compile(
 _LINE_NUMBER = re.compile(r"\s*+[(\[]?(\d{1,5})[.:)\]]?(?:\s++|$)")
 # Word's deleted and moved text, its paragraph settings and its second copy of a text box.
 _NOT_SHOWN = frozenset({"del", "moveFrom", "pPr", "Fallback"})
+_LIGATURES = dict(enumerate(("ff", "fi", "fl", "ffi", "ffl"), 0xFB00))
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 
 
@@ -39,7 +40,10 @@ def document_lines(path: Path) -> list[str]:
     if re.search(r"^@Begin\s*$", text[:1000], re.MULTILINE):
         text = _chat_text(text)
     check_characters(len(text))
-    lines = _without_numbers([line for line in text.splitlines() if line.strip()])
+    return _without_furniture(text.splitlines())
+
+
+def _without_furniture(lines: Iterable[str]) -> list[str]:
     return [line for line in lines if line.strip() and not _FURNITURE.fullmatch(line.strip())]
 
 
@@ -51,7 +55,7 @@ def check_unpacked_size(path: Path) -> None:
         raise LimitError(f"{path.name} unpacks to over the limit of {MAX_UNPACKED_MEGABYTES} MB")
 
 
-def _without_numbers(lines: list[str]) -> list[str]:
+def without_numbers(lines: list[str]) -> list[str]:
     """Numbers that count the lines or the turns."""
     found = [_LINE_NUMBER.match(line) for line in lines]
     numbers = [int(number[1]) for number in found if number]
@@ -59,10 +63,11 @@ def _without_numbers(lines: list[str]) -> list[str]:
     if sum(steps) < max(2, 0.7 * len(steps), len(lines) / 10):
         return lines
     counts = (before or after for before, after in pairwise([False, *steps, False]))
-    return [
+    bare = (
         line[number.end() :] if number and next(counts) else line
         for line, number in zip(lines, found, strict=True)
-    ]
+    )
+    return _without_furniture(bare)
 
 
 def _word_text(path: Path) -> str:
@@ -115,9 +120,6 @@ def _pdf_text(path: Path) -> str:
         raise InputError(f"{path.name} has no text, as with a scan; run text recognition on it")
     text = "\n".join(_without_margins(pages))
     return re.sub(r"(?<=[a-z]-) ?\n(?=[a-z])", "", text).translate(_LIGATURES)
-
-
-_LIGATURES = dict(enumerate(("ff", "fi", "fl", "ffi", "ffl"), 0xFB00))
 
 
 def _too_much_in(path: Path) -> LimitError:

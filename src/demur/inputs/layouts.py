@@ -24,7 +24,9 @@ LONGEST_HEADER_WORDS = 80
 LONGEST_HEADER_LINES = 40
 MOST_SPEAKERS = 20  # whose first names are looked for
 
-_OPENING = re.compile(r"\s*+(?:(?:>>|&gt;&gt;|[-\u2013\u2014\u2022]\s)\s*+|\*(?=\w+:))?")
+_OPENING = re.compile(
+    r"\s*+(?:(?:>>|&gt;&gt;|[-\u2013\u2014\u2022]\s|\d{1,5}[.)]?\s)\s*+|\*(?=\w+:))?"
+)
 _NAME = r"[\w+][^:\uff1a\t\[\]()!?]{0,49}?(?: ?[(\[](?!\d+:\d)[^()\[\]]{1,60}[)\]]){0,2}"
 _AFTER_STAMP = r"(?:\s*+[:|\u2013\u2014-](?!\w))?\s*+"
 # The ways to set a label apart from the words, the surest first.
@@ -39,13 +41,18 @@ _FORMS = {
 }
 # Prose seldom takes these forms, so they need less evidence than the rest.
 _SURE_FORMS = ("timed", "colon")
-_LABEL_WITHIN = re.compile(r"(?<=[.?!\u2026]) +(?=([A-Z][\w'-]{0,20}(?: [A-Z\d][\w'-]{0,20})?): )")
+_TITLE = r"(?i:dr|mr|ms|mrs|prof)\. "
+_LABEL_WITHIN = re.compile(
+    r"(?<=[.?!\u2026])(?<!\b[A-Z\d]\.)(?<!\b(?i:dr|mr|ms)\.)(?<!\b(?i:mrs)\.)(?<!\bProf\.) +"
+    rf"(?=((?:{_TITLE})?[A-Z][\w'-]{{0,20}}(?: [A-Z\d][\w'-]{{0,20}})?): )"
+)
 _STAMP_WITHIN = re.compile(rf" ?{MARKED_STAMP}")
 _LAST_STAMP = re.compile(rf"(?:{MARKED_STAMP}|(?<=[.?!] )\d\d:\d\d:\d\d(?:[.,-]\d+)?)$")
 
 
 @dataclass(frozen=True, slots=True)
 class _Label:
+    form: str
     written: str
     name: str  # without asides
     words: Turn  # what follows it on its line
@@ -74,7 +81,7 @@ class _Reader:
             if found := pattern.match(body.text):
                 words = self._stamped(replace(body, text=body.text[found.end() :].strip()))
                 written = " ".join(found["name"].split())
-                labels[form] = _Label(written, plain_name(written), words)
+                labels[form] = _Label(form, written, plain_name(written), words)
         return _Line(whole if body.start is None else body, labels)
 
     def _stamped(self, turn: Turn) -> Turn:
@@ -218,7 +225,7 @@ def _speakers(lines: list[_Line], form: str) -> Counter[str]:
 
 def _is_field(name: str) -> bool:
     """As "Date" and "Participant ID" are."""
-    words = words_of(name)
+    words = [word for word in words_of(name) if not word.isdigit()]
     named = any(word in FIELDS for word in words)
     return named and all(word in FIELDS or is_role(word) for word in words)
 
@@ -244,6 +251,16 @@ def _header(lines: list[_Line], labels: list[_Label | None]) -> tuple[int, list[
     def introduces(at: int) -> bool:
         """ "Interviewer: Dana Reed" says who is there, and is not her turn."""
         label, text = labels[at], words[at].text
+        if (
+            label
+            and label.form in {"alone", "timed"}
+            and uses[label.name] == 1 < max(uses.values())
+        ):
+            # So does a title, such as "Cycling Study", that has no sentence under it.
+            stop = next((other for other in begun if other > at), len(lines))
+            return not is_role(label.name) and not any(
+                ends_sentence(t.text) for t in words[at:stop]
+            )
         if not label or not text or words[at].start is not None or text.endswith("?"):
             return False
         named = looks_like_name(plain_name(text)) and words_of(text)[0] not in EVERYDAY - {"i"}

@@ -48,8 +48,8 @@ def could_be_label(name: str) -> bool:
     if is_role(name):
         return True
     words = [word for word in words_of(name) if not word.isdigit()]
-    if not words:
-        return name.startswith("+")  # a caller's number
+    if not words or re.search(r"\b(?:19|20)\d\d\b", name):
+        return name.startswith("+")  # a caller's number, and no date
     ordinary = all(word in EVERYDAY or word in HEADINGS or word in SOUNDS for word in words)
     in_sentence = any(word in EVERYDAY for word in name.split())
     return not (ordinary or in_sentence or len(words) > MOST_NAME_WORDS)

@@ -6,7 +6,7 @@ from pathlib import Path
 from demur.errors import InputError
 from demur.inputs.bah_yaml import load_yaml
 from demur.inputs.captions import read_captions
-from demur.inputs.documents import document_lines
+from demur.inputs.documents import document_lines, without_numbers
 from demur.inputs.files import check_characters
 from demur.inputs.layouts import name_captions, read_layout
 from demur.inputs.speaker_labels import one_name_each
@@ -22,7 +22,7 @@ _ALIGNER_SILENCE = {"sil", "sp", "spn"}
 def read_document(path: Path) -> list[Turn]:
     lines = document_lines(path)
     turns = turns_in_columns(lines)
-    return read_layout(lines) if turns is None else _named(turns)
+    return read_layout(without_numbers(lines)) if turns is None else _named(turns)
 
 
 def read_subtitles(path: Path) -> list[Turn]:
