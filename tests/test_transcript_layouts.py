@@ -16,6 +16,7 @@ from demur.errors import InputError, LimitError
 from demur.inputs.sources import list_answers
 from demur.inputs.stamps import on_the_clock
 from demur.inputs.transcripts import given_turns
+from demur.inputs.turns import Turn
 from demur.records import Answer
 
 CASES = Path(__file__).parent / "data" / "transcripts"
@@ -134,6 +135,9 @@ TIMED = {
     "time after, bare": "{n}: {t} 00:00:{e:02}\n",
     "maxqda": "{i}\t[0:00:{s:02}.0] {n}: {t}\n",
     "sbv": "0:00:{s:02}.000,0:00:{e:02}.000\n{n}: {t}\n\n",
+    "elan": "{n}\t\t00:00:{s:02}.000\t{s}.0\t00:00:{e:02}.000\t{e}.0\t{t}\n",
+    "units": "{n} (0m {s}s): {t}\n",
+    "copied from teams": "{n}\n0 minutes {s} seconds0:{s:02}\n{n} 0 minutes {s} seconds\n{t}\n",
     "time in between": "{n} 00:00:{s:02}: {t}\n",
 }
 UNTIMED = {
@@ -145,11 +149,14 @@ UNTIMED = {
     "numbered": "{i}. {n}: {t}\n",
     "spaced colon": "{n} : {t}\n",
     "one paragraph": "{n}: {t} ",
+    "angled": "<{n}> {t}\n",
+    "markdown": "### {n}\n{t}\n",
+    "italic": "*{n}:* {t}\n",
     "captioner": ">> {n}: {t}\n",
 }
 HEADER = (
     "Cycling study\nInterview 7\nDate: 3 March 2024\nTime: 10:30\nInterviewer: Robin Vale\n"
-    "Participant: P07\nLocation: Leeds\n\n"
+    "Participant: P07\nLocation: Leeds\nInterviewee: a nurse, aged 34\n\n"
 )
 FOOTER = "\n\nPage 1 of 1\n[End of transcript]\n"
 
@@ -193,6 +200,8 @@ def test_an_editors_hour_is_taken_off_only_if_the_recording_is_shorter():
     turns = read(CASES / "starts-at-one-hour.srt")
     assert on_the_clock(turns, 16.8) == read(CASES / "control.srt")
     assert on_the_clock(turns, 4000) == turns
+    long = [*turns, Turn("Bye.", 7500, 7501)]
+    assert [turn.start for turn in on_the_clock(long, 4000)] == [*EXACT, 3900]
     with pytest.raises(InputError, match="offset of 1 h"):
         on_the_clock(turns, 5)
 
@@ -201,6 +210,18 @@ def test_google_meets_few_stamps_are_neither_words_nor_times(tmp_path):
     text = "Chat - Transcript\nAttendees\nKim Ash, Robin Vale\nTranscript\n00:00:00\n"
     text += laid_out("{n}: {t}\n") + "Meeting ended after 00:00:17\n"
     assert talk(read(saved(tmp_path / "a.txt", text))) == interview()
+
+
+def test_one_turn_under_a_name_and_time(tmp_path):
+    turns = read(saved(tmp_path / "a.txt", f"Kim Ash  0:06\n{SAID[1]}\n"))
+    assert talk(turns) == [("Kim Ash", SAID[1], 6)]
+
+
+def test_a_word_before_a_colon_is_not_a_third_speaker(tmp_path):
+    text = laid_out("{n}: {t}\n") + "Knees: they hurt.\nHonestly: I do.\n"
+    assert talk(read(saved(tmp_path / "a.txt", text)))[3:] == [
+        ("Kim Ash", f"{SAID[3]} Knees: they hurt. Honestly: I do.", None)
+    ]
 
 
 def test_numbered_wrapped_lines(tmp_path):
@@ -228,6 +249,8 @@ def test_chat(tmp_path):
         ("Kim Ash|Kim Lee|Int|Kim", None),
         ("Alex (Interviewer)|Alex (Client)|Alex (Interviewer)|Alex (Client)", None),
         ("Int|Kim|Int|Ben", None),
+        ("Kim|Kim's mother|Int|You", None),
+        ("Int|Kim|Int|Kim laughs", "Int|Kim|Int|Kim"),
     ],
 )
 def test_one_name_for_each_person(labels, people, tmp_path):
@@ -245,6 +268,8 @@ def test_one_name_for_each_person(labels, people, tmp_path):
         "I get up at 6:30\nand run.\nAround 7:15\nI eat.",
         "6:30 is too early for me.\nI might go later.",
         "He said: stop.\nI said: no.\nHe said: why?\nI said: because.",
+        "Running: I love it.\nSwimming: I am not sure.",
+        "Knees: Sore.\nBack: Fine.\nLungs: Not sure.",
         "A. I could walk.\nB. I could ride.",
         "Should I stop?\nMaybe.\nCan I?\nI doubt it.",
         "Yeah\nI might\nYeah\nOkay\nor not\nOkay",
@@ -260,6 +285,7 @@ def test_one_persons_text_stays_whole(text, tmp_path):
         (laid_out(">> {t}\n"), "marks changes of speaker"),
         (laid_out("- {t}\n"), "dashes"),
         (laid_out("{t}\n\n"), "questions and replies"),
+        (laid_out("From {n} to all:\n{t}\n"), "in turn"),
         (laid_out("{n} {t}\n"), '"Robin" and "Kim"'),
         (laid_out("{n}{t}\n", ("Interviewer: ", "")), 'only "Interviewer"'),
     ],

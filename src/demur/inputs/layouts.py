@@ -28,7 +28,7 @@ _OPENING = re.compile(
     r"\s*+(?:(?:>>|&gt;&gt;|[-\u2013\u2014\u2022]\s|\d{1,5}[.)]?\s)\s*+|\*(?=\w+:))?"
 )
 _NAME = r"[\w+][^:\uff1a\t\[\]()!?]{0,49}?(?: ?[(\[](?!\d+:\d)[^()\[\]]{1,60}[)\]]){0,2}"
-_AFTER_STAMP = r"(?:\s*+[:|\u2013\u2014-](?!\w))?\s*+"
+_AFTER_STAMP = r"(?:\t[\d:.]++(?=\t))*+(?:\s*+[:|\u2013\u2014-](?!\w))?\s*+"
 # The ways to set a label apart from the words, the surest first.
 _FORMS = {
     "timed": rf"\[?(?P<name>{_NAME})\]?(?:[\s,|@\u2022\u00b7\u2013\u2014-]++|(?=[(\[]))(?=STAMP)",
@@ -46,6 +46,10 @@ _LABEL_WITHIN = re.compile(
     r"(?<=[.?!\u2026])(?<!\b[A-Z\d]\.)(?<!\b(?i:dr|mr|ms)\.)(?<!\b(?i:mrs)\.)(?<!\bProf\.) +"
     rf"(?=((?:{_TITLE})?[A-Z][\w'-]{{0,20}}(?: [A-Z\d][\w'-]{{0,20}})?): )"
 )
+_MARKDOWN = re.compile(r"^\s*+(?:#{1,6} |([*_]{1,2})([^*_]{1,60})\1)")
+_ANGLED_NAME = re.compile(r"^<([A-Z][\w .'-]{1,40})>")
+# Copied from a web page, a stamp comes with its reading for screen readers.
+_STAMP_IN_WORDS = re.compile(r"(?:\d{1,2} hours? )?\b\d{1,2} minutes? \d{1,2} seconds?(?=\d+:|$)")
 _STAMP_WITHIN = re.compile(rf" ?{MARKED_STAMP}")
 _LAST_STAMP = re.compile(rf"(?:{MARKED_STAMP}|(?<=[.?!] )\d\d:\d\d:\d\d(?:[.,-]\d+)?)$")
 
@@ -56,6 +60,10 @@ class _Label:
     written: str
     name: str  # without asides
     words: Turn  # what follows it on its line
+
+    @property
+    def key(self) -> str:
+        return self.name.casefold()
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +103,8 @@ def read_layout(texts: Sequence[str]) -> list[Turn]:
     lines, labels = _read(texts, ANY_STAMP)
     stamps = sum(turn.start is not None for turn in _words(lines, labels))
     # "6:30" is a stamp only where stamps are the rule.
-    if stamps and stamps < max(2, sum(map(bool, labels)) / 2 or len(lines) / 8):
+    turns_named = sum(map(bool, labels))
+    if 0 < stamps < (turns_named / 2 or max(2, len(lines) / 8)):
         lines, labels = _read(texts, SURE_STAMP)
     start, above = _header(lines, labels)
     turns = with_bounds(list(_paragraphs(lines[start:], labels[start:])))
@@ -139,8 +148,7 @@ def _sharing(caption: Turn, parts: list[Turn]) -> Iterator[Turn]:
 
 def _cut_at_labels(texts: Sequence[str]) -> list[list[str]]:
     """Each line, in pieces if several turns were run together in it."""
-    # A name in bold or in colour is still a name.
-    texts = [strip_style(text) for text in texts]
+    texts = [_unstyled(text) for text in texts]
     uses = Counter(name for text in texts for name in _LABEL_WITHIN.findall(f". {text}"))
     opening = {text.partition(":")[0] for text in texts}
     names = {name for name in uses if looks_like_name(name)}
@@ -158,6 +166,12 @@ def _cut_at_labels(texts: Sequence[str]) -> list[list[str]]:
     return [pieces(text) for text in texts]
 
 
+def _unstyled(text: str) -> str:
+    """A name in bold or in colour is still a name."""
+    text = _MARKDOWN.sub(r"\2", strip_style(_ANGLED_NAME.sub(r"[\1]", text)))
+    return _STAMP_IN_WORDS.sub("", text)
+
+
 def _read(texts: Sequence[str], stamp: str) -> tuple[list[_Line], list[_Label | None]]:
     reader = _Reader(stamp)
     lines = [reader.line(text) for text in texts]
@@ -166,13 +180,13 @@ def _read(texts: Sequence[str], stamp: str) -> tuple[list[_Line], list[_Label | 
     people = set(found[usual])
     people |= {name for form in _SURE_FORMS for name, uses in found[form].items() if uses > 1}
     # A typist's slip, such as "Ana; yes", is still Ana's turn.
-    forms = [usual, *_SURE_FORMS, "bracket", "gap", *(["alone"] if usual == "timed" else [])]
+    forms = ["timed", usual, "colon", "bracket", "gap", "stop", "alone"]
 
     def label_of(line: _Line) -> _Label | None:
-        for form in sorted(forms, key=lambda form: form != "timed"):
+        for form in forms:
             label = line.labels.get(form)
             slip = form != usual and form not in _SURE_FORMS
-            if label and label.name.casefold() in people and not (slip and len(label.name) < 2):
+            if label and label.key in people and not (slip and len(label.name) < 2):
                 return label
         return None
 
@@ -181,46 +195,64 @@ def _read(texts: Sequence[str], stamp: str) -> tuple[list[_Line], list[_Label | 
 
 def _speakers(lines: list[_Line], form: str) -> Counter[str]:
     """How often each speaker is named in this form; no one, if it does not hold up."""
-    seen = [line.labels[form] for line in lines if form in line.labels]
-    seen = [label for label in seen if not _is_field(label.name)]
-    labels = [label for label in seen if could_be_label(label.name)]
-    uses = Counter(label.name.casefold() for label in labels)
-    stamped = sum(label.words.start is not None for label in labels) > max(1, len(labels) / 2)
+    seen = {at: line.labels[form] for at, line in enumerate(lines) if form in line.labels}
+    seen = {at: label for at, label in seen.items() if not _is_field(label.name)}
+    labels = {at: label for at, label in seen.items() if could_be_label(label.name)}
+    uses = Counter(label.key for label in labels.values())
+    stamps = sum(label.words.start is not None for label in labels.values())
+    stamped = stamps > max(1, len(labels) / 2)
     sure = form in _SURE_FORMS
-    most_lines = len(labels) >= max(4, 0.8 * len(lines))
     known = {
-        label.name.casefold()
-        for label in labels
+        label.key
+        for label in labels.values()
         if is_role(label.name)
-        or (uses[label.name.casefold()] > 1 and (sure or stamped or looks_like_name(label.name)))
+        or (uses[label.key] > 1 and (sure or stamped or looks_like_name(label.name)))
     }
-    few = known if len(known) < MOST_SPEAKERS else ()
-    once = {
-        label.name.casefold()
-        for label in labels
-        if (looks_like_name(label.name) and (sure or form != "alone" or " " in label.name))
-        or (stamped and label.words.start is not None and looks_like_name(label.name))
-        or (sure and most_lines and known)
-        or any(is_short_for(label.name, name) for name in few)
-    }
-    if sure and not known and not stamped:
-        # With no label to go by, names must open the text, and no heading be among them.
-        first = next((line for line in lines if not _is_heading(line)), None)
-        opens = first and form == "colon" and first.labels.get(form) in labels[:1]
-        headed = any(
-            len(label.name.split()) < 3 for label in seen if label.name.casefold() not in once
-        )
-        once = once if opens and not headed else set()
+    once = _named_once(labels, known, len(lines))
+    if sure and not (known or stamped) and not _open_with_names(lines, seen, once):
+        return Counter()
     speakers = Counter({name: uses[name] for name in known | once})
-    if sure or (stamped and known):
+    if sure or (stamped and known) or (form == "bracket" and any(map(is_role, known))):
         return speakers
-    tagged = form == "bracket" and any(map(is_role, known))
-    convincing = len(known) > 1 or (known and len(speakers) > 1 and form != "alone")
     # "A." and "B." head the items of a list.
     listed = all(len(name) == 1 for name in speakers) and "q" not in speakers
-    frequent = speakers.total() >= len(lines) / 20 and not (listed and speakers.total() < 4)
-    alternates = convincing or (known and len(speakers) == 2 and 2 * speakers.total() >= len(lines))
-    return speakers if tagged or (alternates and frequent) else Counter()
+    enough = len(lines) / (20 if len(known) > 1 else 3)
+    convincing = known and len(speakers) > 1 and speakers.total() >= max(enough, 4 * listed)
+    return speakers if convincing else Counter()
+
+
+def _named_once(labels: dict[int, _Label], known: set[str], lines: int) -> set[str]:
+    """Those who speak once, and not words such as "Knees" in "Knees: they hurt"."""
+    openings = [label.words.text[:1] for label in labels.values() if label.key in known]
+    capitalised = openings and sum(map(str.islower, openings)) < len(openings) / 5
+    every_line = known and len(labels) >= max(4, 0.8 * lines)
+    few = known if len(known) < MOST_SPEAKERS else ()
+
+    def speaks(at: int, label: _Label) -> bool:
+        if label.form == "alone" and at - 1 in labels and labels[at - 1].key in known:
+            return False  # a reply of one word
+        if any(is_short_for(label.name, name) or is_short_for(name, label.name) for name in few):
+            return True
+        if capitalised and label.words.text[:1].islower():
+            return False
+        return looks_like_name(label.name) or bool(every_line and label.form in _SURE_FORMS)
+
+    return {label.key for at, label in labels.items() if label.key in known or speaks(at, label)}
+
+
+def _open_with_names(lines: list[_Line], seen: dict[int, _Label], names: set[str]) -> bool:
+    """Whether labels that never recur are people, and not the headings of one person's text."""
+    first = min(seen, default=None)
+    if first is None or seen[first].key not in names or not all(map(_is_heading, lines[:first])):
+        return False
+    if seen[first].form == "timed":
+        return not seen[first].words.text and " " in seen[first].name
+    short = [label for label in seen.values() if len(label.name.split()) < 3]
+    if any(label.key not in names for label in short):
+        return False
+    if any(label.words.text.endswith("?") or " " in label.name for label in short):
+        return True
+    return len(short) < 3 and not any(label.words.text[:1].islower() for label in short)
 
 
 def _is_field(name: str) -> bool:
@@ -256,17 +288,17 @@ def _header(lines: list[_Line], labels: list[_Label | None]) -> tuple[int, list[
             and label.form in {"alone", "timed"}
             and uses[label.name] == 1 < max(uses.values())
         ):
-            # So does a title, such as "Cycling Study", that has no sentence under it.
+            # Nor is a title, such as "Cycling Study" or "Team Call 10:30".
             stop = next((other for other in begun if other > at), len(lines))
-            return not is_role(label.name) and not any(
-                ends_sentence(t.text) for t in words[at:stop]
+            return not is_role(label.name) and not (
+                label.form == "timed" and any(ends_sentence(t.text) for t in words[at:stop])
             )
         if not label or not text or words[at].start is not None or text.endswith("?"):
             return False
         named = looks_like_name(plain_name(text)) and words_of(text)[0] not in EVERYDAY - {"i"}
-        brief = uses[label.name] == 1 and not is_role(label.name) and len(uses) > 2
+        unused = uses[label.name] == 1 and len(uses) > 2 and any(map(_has_field, lines[:at]))
         field_below = any(map(_has_field, lines[at + 1 : at + 3]))
-        return not ends_sentence(text) and (named or (brief and field_below))
+        return not ends_sentence(text) and (named or unused or field_below)
 
     start = next((at for at in begun if at > LONGEST_HEADER_LINES or not introduces(at)), begun[0])
     first = start

@@ -14,11 +14,14 @@ INTERVIEWER = re.compile(rf"(?:{_ASKER})[ _]?\d{{0,3}}", re.IGNORECASE)
 ROLE = (
     rf"(?i:(?:{_ASKER}|(?:unknown )?speaker|spk|participant|interviewee|respondent|informant"
     r"|subject|patient|client|doctor|therapist|clinician|coach|counsell?or|nurse|answer|resp?|me"
+    r"|you"
     r"|[abcprst])(?:[ _#-]{0,2}\d{1,4})?|(?:speaker|participant|respondent)[ _][a-z?])"
 )
 _ROLE = re.compile(ROLE)
 _ASIDE = re.compile(
-    r"[(\[]([^()\[\]]*)[)\]]|[,|\s-]\s?((?:she|he|they) ?/[\w/ ]+)$|, ([a-z]+ing)$", re.IGNORECASE
+    r"[(\[]([^()\[\]]*)[)\]]|[,|\s-]\s?((?:she|he|they) ?/[\w/ ]+)$|, ([a-z]+ing)$"
+    rf"| ((?-i:{'|'.join(sorted(SOUNDS))}))$",
+    re.IGNORECASE,
 )
 # Asides that say nothing of who is speaking, even with a capital.
 _MANNER = re.compile(r".*/.*|\w{3,}(?:ing|ly)\b.*|cont(?:'d|\.|inued)?|[vo]\.[os]\.", re.IGNORECASE)
@@ -58,7 +61,7 @@ def could_be_label(name: str) -> bool:
 def looks_like_name(name: str) -> bool:
     """Enough for a label that is seen only once."""
     capitals = all(not word[0].islower() or word in _PARTICLES for word in name.split())
-    abstract = re.fullmatch(r"\w{3,}(?:tions?|ments?|ness|ities|[ae]lly|[tse]ly)", name)
+    abstract = re.fullmatch(r"\w{3,}(?:tions?|ments?|ness|ities|[^aeiou]ing|[ae]lly|[tse]ly)", name)
     return is_role(name) or (could_be_label(name) and capitals and not abstract)
 
 
@@ -67,9 +70,11 @@ def is_short_for(short: str, full: str) -> bool:
     own, whole = set(words_of(short)), set(words_of(full))
     if is_role(short) or is_role(full) or any(word.isdigit() for word in whole):
         return False
+    if not short.islower() and not looks_like_name(full):
+        return False  # "Kim's iPad" and "Kim mother" need not be Kim
     if own & _TITLES and whole & _TITLES:
         return own < whole
-    return bool(own - _TITLES) and own - _TITLES < whole and not any("'" in w for w in whole - own)
+    return bool(own - _TITLES) and own - _TITLES < whole
 
 
 def one_name_each(turns: Sequence[Turn]) -> list[Turn]:

@@ -14,6 +14,7 @@ HOUR = 3600
 DAY = 24 * HOUR
 LATEST_START = 6 * HOUR  # no recording is longer, so a later first stamp is a time of day
 LONGEST_OVERLAP = 60  # a stamp that goes further back belongs to another clock
+PRE_ROLL = 60  # an editor's timeline can start this long before the hour
 LONGEST_WORD = 20  # seconds; words that last longer were timed in milliseconds
 SECONDS_A_CHARACTER = 0.07  # only to place turns after the last stamp
 FRAMES_A_SECOND = 30  # the usual rates differ by less than a stamp's precision
@@ -27,8 +28,9 @@ _DATE = r"(?:\d{1,4}[/.-]\d\d?[/.-]\d{1,4},?[ T])?"
 _TO = r"(?: {0,3}(?:-{0,2}>|[,\u2013\u2014-]|to) {0,3}|\t| {1,3})"
 _SPAN = rf"(?:{_DATE}{_CLOCK}(?:{_TO}{_CLOCK})?|{_SECONDS}{_TO}{_SECONDS})"
 MARKED_STAMP = rf"(?:[(\[{{#] ?{_SPAN} ?[)\]}}#]|\x15\d+_\d+\x15)"
+_UNITS = r"\((?:(?:\d{1,2}h )?\d{1,2}m )?\d{1,2}s\)"  # also a pause, so only before the words
 SURE_STAMP = rf"(?:{MARKED_STAMP}|{_LONG}(?:{_TO}{_LONG})?)"
-ANY_STAMP = rf"(?:{MARKED_STAMP}|{_SPAN})"
+ANY_STAMP = rf"(?:{MARKED_STAMP}|{_UNITS}|{_SPAN})"
 _TIME = re.compile(rf"{_DATE}({_CLOCK})|({_SECONDS})")
 
 
@@ -36,6 +38,8 @@ def times_in(stamp: str) -> tuple[float | None, float | None]:
     """A stamp's start, and its end if it has one."""
     if chat := re.fullmatch(r"\x15(\d+)_(\d+)\x15", stamp):
         return int(chat[1]) / 1000, int(chat[2]) / 1000
+    if re.fullmatch(_UNITS, stamp):
+        return seconds_of(":".join(re.findall(r"\d+", stamp))), None
     times = [_seconds(clock or seconds) for clock, seconds in _TIME.findall(stamp)]
     start, end, *_ = *times, None, None
     return start, end
@@ -113,14 +117,13 @@ def _edges(turns: list[Turn]) -> list[float | None]:
 
 def on_the_clock(turns: Sequence[Turn], duration: float) -> list[Turn]:
     """Turns of a recording this long: without an editor's whole hours, and the last one ended."""
-    starts = [turn.start for turn in turns if turn.start is not None]
-    if not starts:
-        return list(turns)
-    first = min(starts)
-    offset = first // HOUR * HOUR if first >= duration else 0
-    if offset and max(starts) - offset > duration:
+    # A start of 0 was filled in, where a layout gives only ends.
+    starts = [turn.start for turn in turns if turn.start] or [0.0]
+    first, last = min(starts), max(starts)
+    offset = (first + PRE_ROLL) // HOUR * HOUR if last > duration else 0
+    if offset and last - offset > duration:
         raise InputError(
-            f"the transcript starts at {first:,.0f} s, after the recording's end at "
+            f"the transcript runs from {first:,.0f} to {last:,.0f} s and the recording lasts "
             f"{duration:,.0f} s, and an offset of {offset // HOUR:.0f} h does not explain it; "
             "export it with times from the recording's start"
         )
@@ -128,7 +131,7 @@ def on_the_clock(turns: Sequence[Turn], duration: float) -> list[Turn]:
     def moved(turn: Turn) -> Turn:
         if turn.start is None:
             return turn
-        start = round(turn.start - offset, 6)
+        start = max(0.0, round(turn.start - offset, 6))
         end = max(start, duration) if turn.end is None else round(turn.end - offset, 6)
         return replace(turn, start=start, end=end)
 

@@ -11,7 +11,7 @@ from demur.inputs.turns import Turn
 _CHANGE_MARK = re.compile(r"^(?:>>|&gt;&gt;)|\[SPEAKER_TURN\]", re.MULTILINE)
 _DASH = ("-", "\u2013", "\u2014")
 _ADDRESSES = re.compile(r"\byour?\b(?! know\?| see\?)", re.IGNORECASE)
-_OPENER = re.compile(r"\W{0,3}([^\W\d_]{2,20}(?: ?\d{1,3})?)")
+_OPENER = re.compile(r"(\w+(?: \S+){2,8}:$)|\W{0,3}([^\W\d_]{2,20}(?: ?\d{1,3})?)")
 
 
 def why_unsplit(turns: Sequence[Turn], *, by_questions: bool) -> str | None:
@@ -38,8 +38,10 @@ def why_unsplit(turns: Sequence[Turn], *, by_questions: bool) -> str | None:
 
 
 def _alternating_openers(lines: list[str]) -> list[str]:
-    openers = [found[1] for line in lines if (found := _OPENER.match(line))]
-    common = Counter(filter(looks_like_name, openers)).most_common(2)
+    """Two names, or two lines that end in a colon, that take turns."""
+    found = (_OPENER.match(line) for line in lines)
+    openers = [one[1] or one[2] for one in found if one]
+    common = Counter(o for o in openers if o.endswith(":") or looks_like_name(o)).most_common(2)
     names = [name for name, uses in common if uses > 1]
     changes = sum(a != b for a, b in pairwise(name for name in openers if name in names))
-    return names if changes >= max(3, len(lines) / 3) else []
+    return names if changes >= max(3, len(lines) / 4) else []
