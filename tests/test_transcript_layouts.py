@@ -1,5 +1,6 @@
 """One short interview, as many tools and typists lay it out."""
 
+import io
 import json
 import textwrap
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
+from fastapi import UploadFile
 from pympi import Eaf
 
 from demur.errors import InputError, LimitError
@@ -18,6 +20,7 @@ from demur.inputs.stamps import on_the_clock
 from demur.inputs.transcripts import given_turns
 from demur.inputs.turns import Turn
 from demur.records import Answer
+from demur.server.uploads import Submission, to_answer
 
 CASES = Path(__file__).parent / "data" / "transcripts"
 SAID = [
@@ -224,6 +227,12 @@ def test_a_word_before_a_colon_is_not_a_third_speaker(tmp_path):
     ]
 
 
+def test_a_time_that_is_said_or_noted_is_not_a_stamp(tmp_path):
+    text = laid_out("{n}  0:{s:02}\n{t}\n") + "6:30 or so [inaudible\n00:00:15] suits me.\n"
+    expected = ("Kim Ash", f"{SAID[3]} 6:30 or so suits me.", 13)
+    assert talk(read(saved(tmp_path / "a.txt", text)))[3:] == [expected]
+
+
 def test_numbered_wrapped_lines(tmp_path):
     lines = [row for line in laid_out("{n}: {t}\n").split("\n") for row in textwrap.wrap(line, 40)]
     text = "".join(f"{at:>3}   {line}\n" for at, line in enumerate(lines, 1))
@@ -398,6 +407,13 @@ def test_a_table_of_utterances_is_one_answer(name, text, tmp_path):
     for given in (saved(tmp_path / name, text), tmp_path):
         (answer,) = list_answers([given])
         assert talk(given_turns(answer)) == interview(NAMES, STARTS)
+
+
+def test_the_server_takes_documents_and_tables_of_utterances(tmp_path):
+    for name in ("interview.docx", "utterances.csv"):
+        upload = UploadFile(io.BytesIO((CASES / name).read_bytes()), filename=name)
+        answer = to_answer(Submission(file=upload), tmp_path / name, 60)
+        assert [turn.speaker for turn in given_turns(answer)] == ["Dana Reed", "Sam Lee"] * 2
 
 
 def test_a_manifest_with_a_speaker_column_stays_one(tmp_path):

@@ -50,6 +50,7 @@ _MARKDOWN = re.compile(r"^\s*+(?:#{1,6} |([*_]{1,2})([^*_]{1,60})\1)")
 _ANGLED_NAME = re.compile(r"^<([A-Z][\w .'-]{1,40})>")
 # Copied from a web page, a stamp comes with its reading for screen readers.
 _STAMP_IN_WORDS = re.compile(r"(?:\d{1,2} hours? )?\b\d{1,2} minutes? \d{1,2} seconds?(?=\d+:|$)")
+_TIME_SAID = re.compile(r"\s*+\d\d?:\d\d(?:[.,?]? [^\W\d]|\.$)")
 _STAMP_WITHIN = re.compile(rf" ?{MARKED_STAMP}")
 _LAST_STAMP = re.compile(rf"(?:{MARKED_STAMP}|(?<=[.?!] )\d\d:\d\d:\d\d(?:[.,-]\d+)?)$")
 
@@ -76,7 +77,7 @@ class _Reader:
     """Takes lines apart, with one idea of what a time stamp is."""
 
     def __init__(self, stamp: str) -> None:
-        self._stamp = re.compile(rf"\s*+({stamp}){_AFTER_STAMP}")
+        self._stamp = re.compile(rf"\s*+({stamp})(?![\d:]*[)\]]){_AFTER_STAMP}")
         self._patterns = {
             name: re.compile(form.replace("STAMP", stamp)) for name, form in _FORMS.items()
         }
@@ -190,7 +191,13 @@ def _read(texts: Sequence[str], stamp: str) -> tuple[list[_Line], list[_Label | 
                 return label
         return None
 
-    return lines, [label_of(line) for line in lines]
+    labels = [label_of(line) for line in lines]
+    # Where few lines open with a time, "6:30 or so" is what someone said.
+    opened = [at for at, text in enumerate(texts) if not labels[at] and _TIME_SAID.match(text)]
+    if len(opened) < sum(map(bool, labels)) / 3:
+        for at in opened:
+            lines[at] = _Line(Turn(texts[at].strip()))
+    return lines, labels
 
 
 def _speakers(lines: list[_Line], form: str) -> Counter[str]:

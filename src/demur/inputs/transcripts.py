@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -64,8 +65,8 @@ def _encodable(text: str) -> str:
 
 
 def _spaced(name: str) -> str:
-    """A no-break or doubled space would make two speakers of one."""
-    return " ".join(name.split())
+    """A no-break space, or an accent stored apart, would make two speakers of one."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def read_turns(path: Path, media: Path | None = None) -> list[Turn]:

@@ -32,7 +32,7 @@ _TITLES = {
     "end": (rf"(?:end|stop|offset){_UNIT}", r"to|out|tmax"),
     "interview": (
         r"(?:interview|transcript|conversation|dialogue|session|file) ?(?:id|name|no)",
-        r"interview|session|file",
+        r"interview|conversation|session|file",
     ),
 }
 _MANIFEST_TITLES = frozenset({"media", "label", "split", "question", "segments"})
