@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+import openpyxl
 import pytest
 from fastapi import UploadFile
 from pympi import Eaf
@@ -341,6 +342,17 @@ def test_tables_in_word_and_rtf(rows, tmp_path):
         assert talk(read(path)) == interview(NAMES, STARTS)
 
 
+def test_rtf_without_its_fonts_and_link_addresses(tmp_path):
+    text = (
+        r"{\rtf1\ansi\ansicpg1252{\fonttbl{\f0\fcharset0 Arial;}}\f0{\b Ann:} Caf\'e9?\par "
+        r'{\b Bo:} {\field{\*\fldinst{HYPERLINK "x"}}{\fldrslt Here}} \u-10179?\u-8704?\par}'
+    )
+    assert talk(read(saved(tmp_path / "a.rtf", text))) == [
+        ("Ann", "Caf\u00e9?", None),
+        ("Bo", "Here \U0001f600", None),
+    ]
+
+
 def pdf_file(path, contents):
     import pypdf
     from pypdf.generic import DictionaryObject, NameObject, StreamObject
@@ -377,7 +389,13 @@ def test_pdf_with_wrapped_lines_running_heads_and_page_numbers(tmp_path):
 
 
 def test_small_files_that_unpack_to_a_great_deal_are_refused_quickly(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["speaker", "text"])
+    for row in range(2, 200):
+        book.active.cell(row, 16_000).number_format = "0.0"
+    book.save(tmp_path / "a.xlsx")
     bombs = [
+        tmp_path / "a.xlsx",
         word_file(tmp_path / "a.docx", "<w:p/>" * 6_000_000),
         pdf_file(tmp_path / "a.pdf", ["q Q " * 3_000_000]),
         pdf_file(tmp_path / "b.pdf", ["q Q " * 1_000_000] * 3),
@@ -386,7 +404,7 @@ def test_small_files_that_unpack_to_a_great_deal_are_refused_quickly(tmp_path):
     for path in bombs:
         with pytest.raises(LimitError, match="over the limit"):
             read(path)
-    assert time.process_time() - began < 2
+    assert time.process_time() - began < 3
 
 
 @pytest.mark.parametrize("name", ["a.docx", "a.rtf", "a.pdf", "a.xlsx", "a.csv"])

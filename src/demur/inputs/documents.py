@@ -47,10 +47,12 @@ def _without_furniture(lines: Iterable[str]) -> list[str]:
     return [line for line in lines if line.strip() and not _FURNITURE.fullmatch(line.strip())]
 
 
-def check_unpacked_size(path: Path) -> None:
-    """Of the text in a Word or Excel file. Unpacking stops at the size that the file states."""
+def check_unpacked_size(path: Path, prefix: str = "") -> None:
+    """Of the parts of a Word or Excel file. Unpacking stops at the size that the file states."""
     with zipfile.ZipFile(path) as archive:
-        size = sum(part.file_size for part in archive.infolist() if "/media/" not in part.filename)
+        size = sum(
+            part.file_size for part in archive.infolist() if part.filename.startswith(prefix)
+        )
     if size > MAX_UNPACKED_MEGABYTES * 10**6:
         raise LimitError(f"{path.name} unpacks to over the limit of {MAX_UNPACKED_MEGABYTES} MB")
 
@@ -71,7 +73,7 @@ def without_numbers(lines: list[str]) -> list[str]:
 
 
 def _word_text(path: Path) -> str:
-    check_unpacked_size(path)
+    check_unpacked_size(path, "word/document")
     with zipfile.ZipFile(path) as archive:
         body = (name for name in archive.namelist() if re.fullmatch(r"word/document\d*\.xml", name))
         return _shown(ElementTree.fromstring(archive.read(next(body, "word/document.xml"))))
@@ -100,8 +102,8 @@ def _rtf_text(path: Path) -> str:
     if not source.lstrip().startswith("{\\rtf"):
         raise ValueError("it does not start as one")
     source = re.sub(r"\\cell(?![a-z])", r"\\tab", source)
-    # The library's search for links takes quadratic time, and would add their addresses as words.
-    source = source.replace("\\fldinst{", "\\fldinst {")
+    # The library takes quadratic time over fonts and links, and would add addresses as words.
+    source = re.sub(r"\\(?:fonttbl|fldinst)", r"\\*\\unread", source, flags=re.IGNORECASE)
     text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
     # RTF writes an emoji as two halves.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

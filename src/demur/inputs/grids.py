@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from demur.errors import InputError
+from demur.errors import InputError, LimitError
 from demur.inputs.files import MAX_TEXT_FILE_BYTES, parsing, read_text
 
 if TYPE_CHECKING:
@@ -77,13 +78,17 @@ def _holds_rows(cell: str, mark: str) -> bool:
     return cell.endswith(_END) or (mark == "\t" and "\t" in cell and "\n" in cell)
 
 
-def sheets(path: Path) -> list[Grid]:
+def sheets(path: Path, max_cells: float = math.inf) -> list[Grid]:
     import openpyxl
 
     def lines(sheet: openpyxl.worksheet.worksheet.Worksheet) -> Iterator[Line]:
         sheet.reset_dimensions()  # some programs state too few rows
+        nonlocal max_cells
         with parsing(path):
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                # A small file can place a cell so far out that the empty ones take hours.
+                if (max_cells := max_cells - len(values) - 1) < 0:
+                    raise LimitError(f"{path.name} is over the limit of cells for a transcript")
                 if is_filled(values):
                     yield number, [cell_text(value) for value in values]
 

@@ -17,6 +17,8 @@ from demur.inputs.stamps import in_seconds, times_in, with_bounds
 from demur.inputs.turns import Turn
 
 MAX_TABLE_MEGABYTES = 20
+MAX_CELLS = 2_000_000
+MOST_COLUMNS = 200
 HEADER_SEARCH_ROWS = 20
 ROWS_SAMPLED = 200
 
@@ -120,7 +122,7 @@ def turns_in_columns(lines: Sequence[str]) -> list[Turn] | None:
 
 
 def _find_header(rows: Iterator[Cells]) -> _Header | None:
-    headers = map(_Header, islice(rows, HEADER_SEARCH_ROWS))
+    headers = (_Header(row) for row in islice(rows, HEADER_SEARCH_ROWS) if len(row) <= MOST_COLUMNS)
     return next((header for header in headers if header.of_utterances), None)
 
 
@@ -140,7 +142,7 @@ def _readings(path: Path) -> Iterator[Iterator[Cells]]:
     if suffix == ".xlsx":
         with parsing(path):
             check_unpacked_size(path)
-    for grid in sheets(path) if suffix == ".xlsx" else readings(path):
+    for grid in sheets(path, MAX_CELLS) if suffix == ".xlsx" else readings(path):
         yield ([cell_text(cell) for cell in cells] for _, cells in grid.lines)
 
 
