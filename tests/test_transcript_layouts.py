@@ -234,6 +234,11 @@ def test_a_time_that_is_said_or_noted_is_not_a_stamp(tmp_path):
     assert talk(read(saved(tmp_path / "a.txt", text)))[3:] == [expected]
 
 
+def test_labels_set_apart_by_one_space_hold_before_any_word(tmp_path):
+    text = laid_out("{n} {t}\n", ("Therapist", "Client")) + "Therapist -and then?\n"
+    assert talk(read(saved(tmp_path / "a.txt", text)))[4:] == [("Therapist", "-and then?", None)]
+
+
 def test_numbered_wrapped_lines(tmp_path):
     lines = [row for line in laid_out("{n}: {t}\n").split("\n") for row in textwrap.wrap(line, 40)]
     text = "".join(f"{at:>3}   {line}\n" for at, line in enumerate(lines, 1))

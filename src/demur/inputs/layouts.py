@@ -37,6 +37,7 @@ _FORMS = {
     "gap": rf"(?P<name>{_NAME})(?<![.,])(?:\t|  | [|\u2013\u2014-]+ |[>;\u2014] )",
     "stop": rf"(?P<name>{ROLE})[.)]\s",
     "space": rf"(?P<name>{ROLE}) (?=[A-Z])",
+    "space, any word": rf"(?=[A-Z])(?P<name>{ROLE}) ",
     "alone": rf"(?P<name>{_NAME})(?<![.,;\u2026-])$",
 }
 # Prose seldom takes these forms, so they need less evidence than the rest.
@@ -176,12 +177,14 @@ def _unstyled(text: str) -> str:
 def _read(texts: Sequence[str], stamp: str) -> tuple[list[_Line], list[_Label | None]]:
     reader = _Reader(stamp)
     lines = [reader.line(text) for text in texts]
-    found = {form: _speakers(lines, form) for form in _FORMS}
+    found = {form: _speakers(lines, form) for form in _FORMS if form != "space, any word"}
     usual = max(found, key=lambda form: found[form].total())
     people = set(found[usual])
     people |= {name for form in _SURE_FORMS for name, uses in found[form].items() if uses > 1}
     # A typist's slip, such as "Ana; yes", is still Ana's turn.
     forms = ["timed", usual, "colon", "bracket", "gap", "stop", "alone"]
+    if usual == "space":  # as a table's columns come out of a PDF
+        forms.append("space, any word")
 
     def label_of(line: _Line) -> _Label | None:
         for form in forms:

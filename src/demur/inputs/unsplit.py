@@ -44,4 +44,5 @@ def _alternating_openers(lines: list[str]) -> list[str]:
     common = Counter(o for o in openers if o.endswith(":") or looks_like_name(o)).most_common(2)
     names = [name for name, uses in common if uses > 1]
     changes = sum(a != b for a, b in pairwise(name for name in openers if name in names))
-    return names if changes >= max(3, len(lines) / 4) else []
+    # Many changes are telling even where each turn wraps over several lines.
+    return names if changes >= max(3, len(lines) / (4 if changes < 8 else 12)) else []
