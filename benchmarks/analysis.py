@@ -17,7 +17,7 @@ import workloads
 from demur.compute.batching import chunks
 from demur.compute.hardware import cores
 from demur.inputs.sources import list_answers
-from demur.signals.weights import fetch, whisper_folder
+from demur.signals.pretrained.hub import fetch, whisper_folder
 from speech_quality import filler_matches, in_a_noisy_room, reference_words, word_error_rate
 from timing import (
     DEMUR,

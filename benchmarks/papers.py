@@ -25,7 +25,7 @@ from demur.models.audio_text.acoustic import AUDIO_NAMES, PROSODY_NAMES
 from demur.models.pipeline import measure, signals_for
 from demur.models.windows import Windows, window_texts
 from demur.signals.face import measure_face
-from demur.signals.weights import fetch
+from demur.signals.pretrained.hub import fetch
 from literal_features import RATE, LiteralText, literal_features, literal_prosody
 from timing import compare, forget_features, median_seconds, recordings, timed
 

@@ -5,7 +5,7 @@ import numpy as np
 from praatio import textgrid
 from scipy.signal import fftconvolve
 
-from demur.signals.wording import is_filler, plain
+from demur.signals.language.tokens import is_filler, plain
 
 TOLERANCE = 0.3
 

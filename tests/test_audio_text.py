@@ -18,8 +18,8 @@ from demur.models.audio_text import acoustic, textual
 from demur.models.audio_text.model import SUPPORT_NAMES, AudioTextModel
 from demur.models.layers import Attention, Batch
 from demur.models.pipeline import measure, signals_for
-from demur.signals.encoders import load_text_encoder
 from demur.signals.measure import Signals
+from demur.signals.pretrained.encoders import load_text_encoder
 from literal_features import literal_audio
 from planted import TORN, planted_study, text_study
 from tiny_encoders import EMOTIONS

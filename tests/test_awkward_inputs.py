@@ -8,7 +8,7 @@ import pytest
 
 import demur
 from demur.inputs.audio import audio_tracks
-from demur.signals.wording import plain
+from demur.signals.language.tokens import plain
 from planted import RATE, write_wav
 
 

@@ -22,8 +22,10 @@ from demur.compute.batching import side_by_side, together
 from demur.compute.hardware import cores, one_blas_thread
 from demur.compute.workers import RECORDINGS_AT_ONCE, map_answers, parcels
 from demur.errors import CrashError
-from demur.signals import conversion, whisper, word_vectors
-from demur.signals.weights import fetch, whisper_folder, word_encoder_folder
+from demur.signals.asr import whisper
+from demur.signals.language import embeddings as word_vectors
+from demur.signals.pretrained import conversion
+from demur.signals.pretrained.hub import fetch, whisper_folder, word_encoder_folder
 from faulty import decode_or_die, log_and_describe, lost
 from planted import CALM, TORN, text_study
 

@@ -18,8 +18,8 @@ from demur.learning.linear.fit import starting_point
 from demur.learning.recipes import load_recipe
 from demur.learning.training import fit
 from demur.models.store import DATA
-from demur.signals import adapters
-from demur.signals.word_vectors import load_word_encoder
+from demur.signals.language.embeddings import load_word_encoder
+from demur.signals.pretrained import adapters
 from planted import CALM, TORN, text_study, write_rows
 
 ROUTINE = (

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.records import Answer
+from demur.signals.language.context import STRETCH_WORDS, stretches
+from demur.signals.language.embeddings import load_word_encoder
+from demur.signals.language.sentences import sentences
 from demur.signals.measure import Signals
-from demur.signals.reading import STRETCH_WORDS, stretches
-from demur.signals.sentences import sentences
-from demur.signals.weights import fetch
-from demur.signals.word_vectors import load_word_encoder
+from demur.signals.pretrained.hub import fetch
 
 
 def signals(text):

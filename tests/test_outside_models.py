@@ -13,9 +13,9 @@ import transformers as hf
 from safetensors.torch import load_file
 
 from demur.errors import ModelError
-from demur.signals.encoders import TextEncoder
-from demur.signals.weights import fetch, whisper_folder
-from demur.signals.whisper import Whisper
+from demur.signals.asr.whisper import Whisper
+from demur.signals.pretrained.encoders import TextEncoder
+from demur.signals.pretrained.hub import fetch, whisper_folder
 
 WHISPER = "openai/whisper-base"
 

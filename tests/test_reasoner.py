@@ -19,7 +19,7 @@ from demur.models.reasoner.fusion import reasoner_url
 from demur.models.reasoner.local import LocalReasoner, load_reasoner
 from demur.models.reasoner.prompt import NoReplyError, Verdict, is_grounded, parse_reply
 from demur.models.reasoner.served import ask_server
-from demur.signals.weights import fetch
+from demur.signals.pretrained.hub import fetch
 from planted import TORN, planted_study, text_study, write_rows
 from tiny_encoders import SIZE
 

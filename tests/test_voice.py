@@ -6,12 +6,12 @@ from parselmouth.praat import call
 import demur
 from demur.inputs.audio import audio_tracks
 from demur.records import Answer
+from demur.signals.asr.transcription import transcribe
+from demur.signals.asr.whisper import Whisper, before_loop
 from demur.signals.measure import Signals
-from demur.signals.pulses import jitter_and_shimmer
-from demur.signals.speech import transcribe
-from demur.signals.voice import Voice, measure_voice
-from demur.signals.voice_cues import voice_cues
-from demur.signals.whisper import Whisper, before_loop
+from demur.signals.voice.cues import voice_cues
+from demur.signals.voice.jitter_shimmer import jitter_and_shimmer
+from demur.signals.voice.tracks import Voice, measure_voice
 from planted import RATE, hum, write_wav
 from speech_quality import filler_matches, reference_words, word_error_rate
 

@@ -20,9 +20,9 @@ from corpus.fine_tuning import ENCODER, LAYERS, fine_tune, tokens_of
 from corpus.sources import SOURCES
 from demur.models.linear.model import ANY_QUESTION
 from demur.models.store import CARD, DATA, save_model
-from demur.signals.adapters import ADAPTER
 from demur.signals.cache import digest
-from demur.signals.word_vectors import load_word_encoder
+from demur.signals.language.embeddings import load_word_encoder
+from demur.signals.pretrained.adapters import ADAPTER
 from demur.storage import resumable
 
 EPOCHS = 4

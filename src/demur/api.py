@@ -23,7 +23,7 @@ from demur.outputs.groups import FILES as GROUP_FILES
 from demur.outputs.groups import Comparison, find_columns
 from demur.progress import progress
 from demur.records import Analysis, Answer, Results
-from demur.signals.weights import fetch, whisper_folder
+from demur.signals.pretrained.hub import fetch, whisper_folder
 from demur.storage import OutputFolder
 
 if TYPE_CHECKING:

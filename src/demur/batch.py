@@ -18,7 +18,7 @@ from demur.outputs.groups import FILES as GROUP_FILES
 from demur.outputs.groups import Comparison, find_columns
 from demur.records import Analysis, Answer, Status
 from demur.signals.cache import Arrays
-from demur.signals.weights import whisper_folder
+from demur.signals.pretrained.hub import whisper_folder
 
 log = logging.getLogger(__name__)
 

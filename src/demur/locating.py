@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 from demur.inputs.turns import Turn, split_words
 from demur.records import Analysis, Moment
-from demur.signals.wording import is_backchannel
+from demur.signals.language.tokens import is_backchannel
 
 # Beyond this, a word that markup has changed would be sought through the whole text.
 SEARCH_CHARACTERS = 20_000

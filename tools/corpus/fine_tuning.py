@@ -20,9 +20,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from corpus.ratings import Rated
 from demur.inputs.turns import split_words
 from demur.records import Word
-from demur.signals.reading import word_pieces
-from demur.signals.weights import fetch
-from demur.signals.wording import Wording
+from demur.signals.language.context import word_pieces
+from demur.signals.language.tokens import Wording
+from demur.signals.pretrained.hub import fetch
 
 log = logging.getLogger(__name__)
 

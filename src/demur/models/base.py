@@ -14,10 +14,10 @@ from pydantic import BaseModel, ConfigDict
 from demur.models.migrations import question_in_format_1
 from demur.models.recipe import ENCODER_KEYS, Recipe
 from demur.records import Channel
-from demur.signals.adapters import adapter_identity
 from demur.signals.cache import FEATURE_VERSION, Arrays, digest
 from demur.signals.measure import Signals
-from demur.signals.weights import fetch
+from demur.signals.pretrained.adapters import adapter_identity
+from demur.signals.pretrained.hub import fetch
 
 FORMAT_VERSION = 2
 

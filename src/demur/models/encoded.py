@@ -5,9 +5,13 @@ import numpy as np
 from demur.models.recipe import Recipe
 from demur.models.windows import Windows, mean_within, present_at, window_texts, with_sound
 from demur.signals.cache import Arrays
-from demur.signals.encoders import load_speech_encoder, load_text_encoder, load_vision_encoder
 from demur.signals.measure import Signals
-from demur.signals.weights import identity
+from demur.signals.pretrained.encoders import (
+    load_speech_encoder,
+    load_text_encoder,
+    load_vision_encoder,
+)
+from demur.signals.pretrained.hub import identity
 
 SPEECH_SECONDS = 15.0  # attention costs the square of this
 SPEECH_CONTEXT_SECONDS = 0.25

@@ -16,8 +16,8 @@ from demur.errors import InputError, ModelError
 from demur.models.base import FORMAT_VERSION, Model, ModelConfig
 from demur.models.migrations import migrate
 from demur.models.recipe import Recipe
-from demur.signals.adapters import ADAPTER, adapter_file, adapter_identity
 from demur.signals.cache import serialise
+from demur.signals.pretrained.adapters import ADAPTER, adapter_file, adapter_identity
 from demur.storage import OutputFolder, write_whole
 
 DATA = Path(__file__).parents[1] / "data"

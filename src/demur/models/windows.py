@@ -11,9 +11,9 @@ import numpy as np
 from demur.inputs.runs import FRAME_RATE, frame
 from demur.models.recipe import Recipe
 from demur.records import Word
+from demur.signals.asr.alignment import SECONDS_PER_WORD
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.timing import SECONDS_PER_WORD
 
 BLOCK_SECONDS = 100.0
 LEAST_PRESENT = 0.2

@@ -17,7 +17,7 @@ from demur.locating import located
 from demur.models.base import Model
 from demur.parts import moved, with_highest_score
 from demur.records import Analysis, Answer, Word
-from demur.signals.voice import DETECTOR_HOP, DETECTOR_ON
+from demur.signals.voice.tracks import DETECTOR_HOP, DETECTOR_ON
 
 FULL_SCALE = 2**15
 SAMPLE_BYTES = 2

@@ -18,18 +18,18 @@ from demur.inputs.transcripts import given_transcript
 from demur.inputs.turns import Transcript, split_words
 from demur.records import Answer, Channel, Cue, Span, Unusable, Word
 from demur.signals import cache
+from demur.signals.asr.alignment import borrow_times, words_of_turns
 from demur.signals.cache import Arrays
-from demur.signals.language import identify_language, language_code
-from demur.signals.language_cues import language_cues
-from demur.signals.sight import Embeddings, Sight, embed_stored_crops, look
-from demur.signals.timing import borrow_times, words_of_turns
-from demur.signals.weights import identity
-from demur.signals.wording import Wording
+from demur.signals.face.embeddings import Embeddings, Sight, embed_stored_crops, look
+from demur.signals.language.cues import language_cues
+from demur.signals.language.identification import identify_language, language_code
+from demur.signals.language.tokens import Wording
+from demur.signals.pretrained.hub import identity
 
 if TYPE_CHECKING:
     from demur.inputs.recording import Recording
-    from demur.signals.speech import Speech
-    from demur.signals.voice import Voice
+    from demur.signals.asr.transcription import Speech
+    from demur.signals.voice.tracks import Voice
 
 Value = TypeVar("Value")
 
@@ -122,7 +122,7 @@ class Signals:
         if answer.media is None:
             return None
         from demur.inputs.audio import audio_tracks
-        from demur.signals.voice import measure_voice
+        from demur.signals.voice.tracks import measure_voice
 
         sound = None
         try:
@@ -196,7 +196,7 @@ class Signals:
     @measured
     def speech(self) -> Speech:
         """What Whisper hears."""
-        from demur.signals.speech import Speech, transcribe
+        from demur.signals.asr.transcription import Speech, transcribe
 
         def listen() -> Arrays:
             speech = Speech([])
@@ -336,7 +336,7 @@ class Signals:
         if self.language == "en":
             cues += language_cues(self.wording, heard=self.sound is not None)
         if self.sound:
-            from demur.signals.voice_cues import voice_cues
+            from demur.signals.voice.cues import voice_cues
 
             cues += voice_cues(self.sound.voice, self.words)
         if self.sight.face is not None:

@@ -22,7 +22,7 @@ from demur.models.store import DATA
 from demur.progress import progress
 from demur.records import Word
 from demur.signals.cache import Arrays, digest, remember
-from demur.signals.wording import Wording
+from demur.signals.language.tokens import Wording
 
 PENALTY = 50.0
 FOLDS = 5

@@ -7,9 +7,9 @@ from demur.inputs.runs import FRAME_RATE, frame, runs
 from demur.models.windows import Windows, present_at, with_sound
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.pulses import jitter_and_shimmer
-from demur.signals.spectra import SERIES, measure_spectra, tempo
-from demur.signals.voice import Voice
+from demur.signals.voice.jitter_shimmer import jitter_and_shimmer
+from demur.signals.voice.spectra import SERIES, measure_spectra, tempo
+from demur.signals.voice.tracks import Voice
 
 AUDIO_NAMES = (
     *(f"{name}_{summary}" for summary in ("mean", "std", "min", "max") for name in SERIES),

@@ -17,9 +17,9 @@ from demur.models.recipe import Recipe
 from demur.models.windows import Windows, window_texts, window_words
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.encoders import TextEncoder, load_text_encoder
 from demur.signals.measure import Signals
-from demur.signals.weights import identity
+from demur.signals.pretrained.encoders import TextEncoder, load_text_encoder
+from demur.signals.pretrained.hub import identity
 
 SUPPORT_NAMES = (
     *(f"question_{number}" for number in BAH_QUESTIONS),

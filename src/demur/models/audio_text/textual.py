@@ -7,9 +7,9 @@ from scipy.special import entr, softmax
 
 from demur.errors import ModelError
 from demur.records import Word
-from demur.signals import lexicon
-from demur.signals.sentiment import sentiment
-from demur.signals.wording import Wording
+from demur.signals.language import lexicon
+from demur.signals.language.sentiment import sentiment
+from demur.signals.language.tokens import Wording
 
 SCALINGS = ("count", "per_word", "per_100_words")
 INDICES = ("positive", "negative", "intensity", "polarisation", "kaplan", "griffin")

@@ -11,13 +11,13 @@ import numpy as np
 
 from demur.errors import ModelError
 from demur.models.recipe import Recipe
-from demur.signals import lexicon
-from demur.signals.adapters import adapter_identity
 from demur.signals.cache import Arrays
-from demur.signals.sentences import sentences
-from demur.signals.weights import identity
-from demur.signals.word_vectors import load_word_encoder
-from demur.signals.wording import Wording
+from demur.signals.language import lexicon
+from demur.signals.language.embeddings import load_word_encoder
+from demur.signals.language.sentences import sentences
+from demur.signals.language.tokens import Wording
+from demur.signals.pretrained.adapters import adapter_identity
+from demur.signals.pretrained.hub import identity
 
 COUNTED = (*lexicon.HEDGES, *lexicon.MARKERS, "repetition", "words")
 WINDOW_WORDS = 14

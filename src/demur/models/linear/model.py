@@ -17,7 +17,7 @@ from demur.models.recipe import Recipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
 from demur.signals.measure import Signals
-from demur.signals.weights import word_encoder_folder
+from demur.signals.pretrained.hub import word_encoder_folder
 
 ANY_QUESTION, KNOWN_QUESTION = 0, 1
 OUTLIER = 3.0

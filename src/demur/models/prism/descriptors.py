@@ -4,10 +4,10 @@ import numpy as np
 
 from demur.inputs.runs import FRAME_RATE, mask_of
 from demur.models.windows import Windows, mean_within, with_sound
-from demur.signals import lexicon
 from demur.signals.cache import Arrays
+from demur.signals.language import lexicon
 from demur.signals.measure import Signals
-from demur.signals.voice_cues import pauses, relative_semitones
+from demur.signals.voice.cues import pauses, relative_semitones
 
 VOICE_NAMES = ("pitch", "pitch_variation", "energy", "energy_variation", "silence", "pause")
 LANGUAGE_NAMES = ("fillers", "hedges", "contrasts", "repetitions")

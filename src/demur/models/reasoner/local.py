@@ -12,7 +12,7 @@ from demur.compute.hardware import threads_for
 from demur.compute.threads import load_once
 from demur.errors import ModelError
 from demur.models.reasoner.prompt import Messages, NoReplyError
-from demur.signals.encoders import load_network, load_pretrained
+from demur.signals.pretrained.encoders import load_network, load_pretrained
 
 RATIONALE_TOKENS = 60
 # The reply's fixed text and, between, the characters that the model chooses from.

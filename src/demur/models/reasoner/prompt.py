@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from demur.inputs.clock import seconds_of
 from demur.models.reasoner.evidence import Evidence
 from demur.models.recipe import Recipe
-from demur.signals.wording import plain
+from demur.signals.language.tokens import plain
 
 Messages = list[dict[str, str]]
 

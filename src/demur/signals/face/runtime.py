@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
 from demur.signals import cache
-from demur.signals.weights import CONVERSION_VERSION
+from demur.signals.pretrained.hub import CONVERSION_VERSION
 from demur.storage import cache_folder
 
 

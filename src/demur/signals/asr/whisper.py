@@ -23,7 +23,7 @@ from demur.compute.ctranslate import as_array, as_storage, load_model, on_these_
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.records import Word
-from demur.signals.weights import whisper_folder
+from demur.signals.pretrained.hub import whisper_folder
 
 WINDOW_SECONDS = 30
 MEL_FRAMES = 3000

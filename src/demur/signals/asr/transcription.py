@@ -16,10 +16,10 @@ from demur.compute.threads import map_in_order
 from demur.inputs.recording import RATE, Recording
 from demur.inputs.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.records import Span, Word
-from demur.signals.timing import align_words, fit_to_speech
-from demur.signals.voice import Voice
-from demur.signals.whisper import WINDOW_SECONDS, Heard, load_whisper
-from demur.signals.wording import is_filler
+from demur.signals.asr.alignment import align_words, fit_to_speech
+from demur.signals.asr.whisper import WINDOW_SECONDS, Heard, load_whisper
+from demur.signals.language.tokens import is_filler
+from demur.signals.voice.tracks import Voice
 
 PADDING_SECONDS = 0.3
 # Speech without a word for this long was skipped, not just loosely timed.

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from demur.inputs.runs import FRAME_RATE, frame
 from demur.inputs.turns import Turn, split_words
 from demur.records import Word
-from demur.signals.wording import is_filler, plain
+from demur.signals.language.tokens import is_filler, plain
 
 GAP_FRAMES = 20  # a word holds no silence longer than this
 SECONDS_PER_WORD = 0.4  # only to end a last phrase that has no end and no recording

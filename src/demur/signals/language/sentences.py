@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from demur.records import Word
-from demur.signals.wording import SENTENCE_END, Wording, is_backchannel
+from demur.signals.language.tokens import SENTENCE_END, Wording, is_backchannel
 
 _ABBREVIATION = re.compile(r"(?:dr|mrs?|ms|prof|st|vs|e\.g|i\.e)\.", re.IGNORECASE)
 # Longer than this, it is talk that nobody punctuated, and is cut at its pauses.

@@ -12,7 +12,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from demur.errors import ModelError
-from demur.signals.adapters import adapter_file, adapter_identity
+from demur.signals.pretrained.adapters import adapter_file, adapter_identity
 from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
@@ -129,7 +129,7 @@ def converted(
 
 def whisper_folder(name: str) -> Path:
     def convert(source: Path, target: Path) -> None:
-        from demur.signals.conversion import convert_whisper
+        from demur.signals.pretrained.conversion import convert_whisper
 
         convert_whisper(source, target)
 
@@ -138,7 +138,7 @@ def whisper_folder(name: str) -> Path:
 
 def word_encoder_folder(name: str, layers: int | None, centred: bool, adapter: str | None) -> Path:
     def convert(source: Path, target: Path) -> None:
-        from demur.signals.conversion import convert_text_encoder
+        from demur.signals.pretrained.conversion import convert_text_encoder
 
         file = adapter_file(adapter) if adapter else None
         convert_text_encoder(source, target, layers, centred, file)

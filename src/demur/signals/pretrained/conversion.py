@@ -19,9 +19,9 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
 from demur.errors import ModelError
-from demur.signals import centring
-from demur.signals.adapters import ADAPTER
-from demur.signals.weights import weight_files
+from demur.signals.pretrained import centring
+from demur.signals.pretrained.adapters import ADAPTER
+from demur.signals.pretrained.hub import weight_files
 
 WHISPER_TIMESTAMP_STEP = 0.02
 # RoBERTa's position table starts after the padding index.

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from demur.inputs.runs import FRAME_RATE, bridge, frame, runs, spans
 from demur.records import Cue, Span, Word
-from demur.signals.voice import Voice
+from demur.signals.voice.tracks import Voice
 
 PAUSE_SECONDS = 0.5
 LATENCY_SECONDS = 1.0

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from demur.records import Word
-from demur.signals import lexicon
+from demur.signals.language import lexicon
 
 _TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc`", "'"))

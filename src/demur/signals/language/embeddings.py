@@ -14,9 +14,9 @@ from safetensors.numpy import load_file
 
 from demur.compute.batching import together
 from demur.compute.ctranslate import as_array, load_model, on_these_cores
-from demur.signals.adapters import ADAPTER
-from demur.signals.reading import CONTEXT_WORDS, stretches, word_pieces
-from demur.signals.weights import word_encoder_folder
+from demur.signals.language.context import CONTEXT_WORDS, stretches, word_pieces
+from demur.signals.pretrained.adapters import ADAPTER
+from demur.signals.pretrained.hub import word_encoder_folder
 
 MOST_PIECES = 256  # attention costs the square of this; longer texts go in even parts
 STRETCHES_AT_ONCE = 64

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from demur.records import Channel, Cue
-from demur.signals import lexicon
-from demur.signals.sentiment import sentiment
-from demur.signals.wording import TokenRange, Wording
+from demur.signals.language import lexicon
+from demur.signals.language.sentiment import sentiment
+from demur.signals.language.tokens import TokenRange, Wording
 
 NEARBY_TOKENS = 20
 CLAUSE_TOKENS = 12

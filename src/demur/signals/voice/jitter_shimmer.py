@@ -6,7 +6,7 @@ from parselmouth.praat import call
 
 from demur.inputs.recording import RATE, Recording
 from demur.inputs.runs import FRAME_RATE, frame
-from demur.signals.voice import Voice
+from demur.signals.voice.tracks import Voice
 
 # Praat's defaults: shortest and longest period, and the most that neighbours may differ by.
 PERIODS = (0.0001, 0.02, 1.3)

@@ -17,7 +17,7 @@ from demur.compute.threads import load_once
 from demur.compute.torch_device import device, fast_dtype
 from demur.errors import ModelError
 from demur.inputs.recording import RATE
-from demur.signals.weights import fetch
+from demur.signals.pretrained.hub import fetch
 
 MOST_TOKENS = 512
 TOKENS_AT_ONCE = 4096

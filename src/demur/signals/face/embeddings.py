@@ -22,7 +22,7 @@ class Embeddings:
     """Encodes faces as they are decoded, so that only their vectors are kept."""
 
     def __init__(self, encoder: str, workers: int) -> None:
-        from demur.signals.encoders import load_vision_encoder
+        from demur.signals.pretrained.encoders import load_vision_encoder
 
         self._encode, self._workers = load_vision_encoder(encoder), workers
         self._waiting: list[np.ndarray] = []

@@ -1,0 +1,1 @@
+"""Speech recognition: words from sound, and their times."""

@@ -1,0 +1,1 @@
+"""The language channel: tokens, sentences, embeddings and the cues that can be read."""

@@ -1,0 +1,1 @@
+"""The voice channel: level, pitch, spectra and the cues that can be heard."""
