@@ -22,9 +22,10 @@ import demur
 from demur.learning.examples import measure_examples
 from demur.learning.recipes import load_recipe
 from demur.models.audio_text.acoustic import AUDIO_NAMES, PROSODY_NAMES
-from demur.models.pipeline import measure, signals_for
-from demur.models.windows import Windows, window_texts
+from demur.models.pipeline import measure
+from demur.models.windows import window_words, windows
 from demur.signals.face import measure_face
+from demur.signals.loading import load
 from demur.signals.pretrained.hub import fetch
 from literal_features import RATE, LiteralText, literal_features, literal_prosody
 from timing import compare, forget_features, median_seconds, recordings, timed
@@ -43,9 +44,9 @@ def transcribed(paths, scratch):
 
 
 def layout(answer, recipe):
-    signals = signals_for(answer, recipe, 1)
-    windows = Windows.over(signals, recipe)
-    return windows.spans, window_texts(signals, windows)
+    clip = load(answer, recipe.transcriber)
+    texts = [" ".join(word.text for word in words) for words in window_words(clip, recipe.grid)]
+    return windows(clip, recipe.grid).spans, texts
 
 
 def correlations(ours, theirs):
@@ -109,7 +110,7 @@ def audio_text(data, scratch):
     report_cosines("text", *stacked("text"))
 
     # The literal recipe measures any rumble as if it were voice. Give it the filtered sound too.
-    filtered = [signals_for(answer, recipe, 1).heard.recording for answer in answers]
+    filtered = [load(answer, recipe.transcriber).sound.recording for answer in answers]
     again = [
         literal_prosody(sound.read(start, end) / sound.gain)
         for sound, (spans, _) in zip(filtered, layouts, strict=True)
@@ -170,7 +171,8 @@ def prism(data, scratch):
         return rows
 
     def fast(answer):
-        return measure(signals_for(answer, recipe, 1), recipe).arrays
+        clip = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
+        return measure(clip, answer, recipe).arrays
 
     fast(answers[0])
     theirs, expected = timed(

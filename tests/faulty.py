@@ -8,7 +8,7 @@ from demur.compute.hardware import cores
 from demur.inputs.media import open_media
 
 
-def decode_or_die(answer, workers):
+def decode_or_die(answer):
     with open_media(answer.media):
         if answer.id == "crash":
             os._exit(139)

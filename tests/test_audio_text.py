@@ -17,8 +17,9 @@ from demur.learning.training import fit
 from demur.models.audio_text import acoustic, textual
 from demur.models.audio_text.model import SUPPORT_NAMES, AudioTextModel
 from demur.models.layers import Attention, Batch
-from demur.models.pipeline import measure, signals_for
-from demur.signals.measure import Signals
+from demur.models.pipeline import measure
+from demur.signals.loading import load
+from demur.signals.measures import wording
 from demur.signals.pretrained.encoders import load_text_encoder
 from literal_features import literal_audio
 from planted import TORN, planted_study, text_study
@@ -51,10 +52,11 @@ def test_the_papers_sizes():
 
 def test_audio_values_agree_with_librosa_on_each_window(keys):
     recipe = load_recipe("audio-text-mil", keys)
-    signals = signals_for(demur.Answer("a", media=demur.SAMPLE), recipe, 1)
-    arrays = measure(signals, recipe).arrays
+    answer = demur.Answer("a", media=demur.SAMPLE)
+    clip = load(answer, recipe.transcriber)
+    arrays = measure(clip, answer, recipe).arrays
     assert arrays["spans"][:3].tolist() == [[0, 5], [2.5, 7.5], [5, 10]]
-    expected = literal_audio(signals.heard.recording.read_raw(5 * RATE, 10 * RATE), pitch=False)
+    expected = literal_audio(clip.sound.recording.read_raw(5 * RATE, 10 * RATE), pitch=False)
     ours, names = arrays["audio"][2], acoustic.AUDIO_NAMES
     for name in (
         "mfcc_0",
@@ -71,11 +73,11 @@ def test_audio_values_agree_with_librosa_on_each_window(keys):
 
 
 def test_support_features_follow_their_definitions():
-    wording = Signals(demur.Answer("a", text="I love it but maybe I hate it"), "").wording
+    worded = wording(load(demur.Answer("a", text="I love it but maybe I hate it"), ""))
     values = dict(
         zip(
             textual.LEXICAL_NAMES,
-            textual.lexical_features(wording, [wording.words])[0],
+            textual.lexical_features(worded, [worded.words])[0],
             strict=True,
         )
     )
@@ -98,7 +100,7 @@ def test_support_features_follow_their_definitions():
 
 def test_embeddings_are_masked_means_of_whole_texts(tiny):
     texts = ["I walk.", "", "I walk to work and eat well, but maybe I am torn."]
-    embeddings, logits = load_text_encoder(tiny["emotion"], "text_encoder", True)(texts, 1)
+    embeddings, logits = load_text_encoder(tiny["emotion"], "text_encoder", True)(texts)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(tiny["emotion"])
     inputs = transformers.AutoTokenizer.from_pretrained(tiny["emotion"])(
         texts[0], return_tensors="pt"
@@ -109,7 +111,7 @@ def test_embeddings_are_masked_means_of_whole_texts(tiny):
         assert logits[0] == pytest.approx(network(**inputs).logits[0].numpy(), abs=0.01)
     assert np.isnan(embeddings[1]).all()
     long, _ = load_text_encoder(tiny["emotion"], "text_encoder", True)(
-        ["eat " * 300 + e * 200 for e in "xz"], 1
+        ["eat " * 300 + e * 200 for e in "xz"]
     )
     assert np.abs(long[0] - long[1]).max() > 0.01
 
@@ -188,8 +190,8 @@ def test_an_interrupted_training_resumes_to_the_same_weights(examples, keys, mon
 def test_changing_the_network_recomputes_nothing(examples, keys, monkeypatch):
     monkeypatch.setattr("demur.inputs.audio.audio_tracks", lambda *_: pytest.fail("decoded again"))
     recipe = load_recipe("audio-text-mil", keys | {"pooling": "mean", "width": 16})
-    signals = signals_for(replace(examples[0].answer, id="renamed"), recipe, 1, use_cache=True)
-    assert (measure(signals, recipe).arrays["audio"] == examples[0].features.arrays["audio"]).all()
+    (again,) = measure_examples([replace(examples[0].answer, id="renamed")], recipe)
+    assert (again.features.arrays["audio"] == examples[0].features.arrays["audio"]).all()
 
 
 def test_the_commands(studies, keys, tiny, cli, tmp_path):
@@ -259,7 +261,9 @@ def test_labels_out_of_order_stop_training(keys, tmp_path):
 def test_a_second_text_encoder_is_joined_to_the_first(keys, tiny):
     def text(**more):
         recipe = load_recipe("audio-text-mil", keys | more)
-        return measure(signals_for(demur.Answer("a", text=TORN), recipe, 1), recipe).arrays["text"]
+        answer = demur.Answer("a", text=TORN)
+        named = AudioTextModel.columns(measure(load(answer, ""), answer, recipe), recipe)
+        return np.array([column for name, column in named.items() if name.startswith("text_")]).T
 
     both = text(second_text_encoder=tiny["mpnet"])
     assert (both == np.hstack([text(), text(text_encoder=tiny["mpnet"])])).all()

@@ -20,10 +20,11 @@ from demur.analysis import analyze_answer
 from demur.compute import ctranslate, pools
 from demur.compute.batching import side_by_side, together
 from demur.compute.hardware import cores, one_blas_thread
+from demur.compute.runtime import Runtime
 from demur.compute.workers import RECORDINGS_AT_ONCE, map_answers, parcels
 from demur.errors import CrashError
 from demur.signals.asr import whisper
-from demur.signals.language import embeddings as word_vectors
+from demur.signals.language import embeddings
 from demur.signals.pretrained import conversion
 from demur.signals.pretrained.hub import fetch, whisper_folder, word_encoder_folder
 from faulty import decode_or_die, log_and_describe, lost
@@ -102,7 +103,7 @@ def test_files_share_the_decoder_and_get_the_results_that_they_would_alone(
 def test_texts_share_the_encoder_and_get_the_results_that_they_would_alone(monkeypatch):
     words = " ".join([TORN, *CALM]).split()
     answers = [demur.Answer(str(n), text=" ".join(words[n % 7 :][: 12 + n % 3])) for n in range(60)]
-    sizes = batch_sizes(monkeypatch, word_vectors.WordEncoder, "_states")
+    sizes = batch_sizes(monkeypatch, embeddings.WordEncoder, "_states")
     batched = demur.analyze(answers)
     assert max(sizes) > 2
     assert list(batched) == [demur.analyze(answer) for answer in answers]
@@ -111,8 +112,8 @@ def test_texts_share_the_encoder_and_get_the_results_that_they_would_alone(monke
 def test_the_gpus_batch_sizes_give_the_same_words_and_nearly_the_same_vectors(monkeypatch):
     """The CUDA path, as far as a processor can run it: wide, padded and not in int8."""
     monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
-    monkeypatch.setitem(word_vectors.BATCHES, "cpu", word_vectors.BATCHES["cuda"])
-    encoder = word_vectors.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1, 1)
+    monkeypatch.setitem(embeddings.BATCHES, "cpu", embeddings.BATCHES["cuda"])
+    encoder = embeddings.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1, 1)
     texts = [text.split() for text in (TORN, *CALM)]
     for padded, text in zip(side_by_side(encoder, texts), texts, strict=True):
         np.testing.assert_allclose(padded, encoder(text), atol=1e-3)
@@ -156,7 +157,7 @@ def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, mon
         expected = network(**ids).last_hidden_state[0, 1:-1].numpy()
 
     def error(folder):
-        return np.std(word_vectors.WordEncoder(folder, 1, 1)(words) - expected)
+        return np.std(embeddings.WordEncoder(folder, 1, 1)(words) - expected)
 
     plain, centred = (
         error(word_encoder_folder(ROBERTA, 9, choice, None)) for choice in (False, True)
@@ -223,9 +224,9 @@ def test_busy_workers_end_with_the_run(number):
 
 
 def test_a_process_keeps_one_copy_of_a_model():
-    first = weakref.ref(word_vectors.load_word_encoder(ROBERTA, 9, True, None, 1))
-    assert word_vectors.load_word_encoder(ROBERTA, 9, True, None, 1) is first()
-    word_vectors.load_word_encoder(ROBERTA, 9, True, None, 2)
+    first = weakref.ref(embeddings.load_word_encoder(ROBERTA, 9, True, None))
+    assert embeddings.load_word_encoder(ROBERTA, 9, True, None) is first()
+    Runtime(2).run(embeddings.load_word_encoder, ROBERTA, 9, True, None)
     assert first() is None
 
 

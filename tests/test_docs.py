@@ -58,6 +58,9 @@ def run_examples(name, cli, swaps=None, extra=(), inline=False):
     for language, block in examples:
         if NEEDS_MORE.search(block):
             continue
+        if module := re.match(r"# (\w+\.py)\n", block):
+            Path(module[1]).write_text(block)
+            continue
         if language == "python":
             exec(block, names)
             ran += 1
@@ -96,6 +99,15 @@ def test_the_papers_examples_run(name, study, cli, tiny, tmp_path):
             "ablate study.csv --recipe audio-text-mil --only late\n"
         )
     assert run_examples(name, cli, swaps, extra, inline=True) >= 5
+
+
+def test_the_extension_examples_run(study, cli, tiny, monkeypatch):
+    monkeypatch.setenv("DEMUR_ALLOW_CODE", "")
+    header, *rows = Path("study.csv").read_text().splitlines()
+    aged = [f"{header},age", *(f"{row},{20 + number // 4}" for number, row in enumerate(rows))]
+    Path("study.csv").write_text("\n".join(aged))
+    keys = {"seeds": 1, "max_epochs": 2, "text_encoder": tiny["mpnet"], "emotion_model": "none"}
+    assert run_examples("extending", cli, extra=[f"--set={k}={v}" for k, v in keys.items()]) == 7
 
 
 def test_the_servers_examples_run(study, cli, run_ffmpeg, tmp_path, capsys):

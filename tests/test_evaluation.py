@@ -11,8 +11,8 @@ from demur.learning.datasets import load_dataset
 from demur.learning.evaluation import compare, summarise
 from demur.learning.examples import labels_of, measure_examples
 from demur.learning.recipes import load_recipe
-from demur.learning.scoring import Scored
-from demur.models.recipe import Recipe
+from demur.learning.scoring import Predictions, Scored
+from demur.models.recipe import KINDS
 from demur.models.store import DATA
 from planted import text_study
 
@@ -25,7 +25,7 @@ def examples(tmp_path_factory):
 
 def scored(examples, wrong):
     called = labels_of(examples) ^ np.isin(np.arange(len(examples)), wrong)
-    return Scored(examples, [{"probability": called * 0.8 + 0.1, "called": called == 1}])
+    return Scored(examples, [Predictions(called * 0.8 + 0.1, called == 1)])
 
 
 @pytest.mark.parametrize("unseen_question", [False, True])
@@ -111,4 +111,6 @@ def test_recipe_files_and_their_mistakes(tmp_path):
 
 def test_every_recipe_key_is_documented():
     page = (DATA.parents[2] / "docs/recipes.md").read_text("utf-8")
-    assert [key for key in Recipe.model_fields if f"`{key}`" not in page] == []
+    assert [
+        key for kind in KINDS.values() for key in kind.model_fields if f"`{key}`" not in page
+    ] == []

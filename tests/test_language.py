@@ -6,15 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.records import Answer
+from demur.signals import measures
 from demur.signals.language.context import STRETCH_WORDS, stretches
 from demur.signals.language.embeddings import load_word_encoder
 from demur.signals.language.sentences import sentences
-from demur.signals.measure import Signals
+from demur.signals.loading import load
 from demur.signals.pretrained.hub import fetch
 
 
-def signals(text):
-    return Signals(Answer("a", text=text), "unused")
+def clip(text, language=None):
+    return load(Answer("a", text=text, language=language), "unused")
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,7 @@ def signals(text):
     ],
 )
 def test_cues(text, kind, found):
-    assert [cue.text for cue in signals(text).cues if cue.kind == kind] == found
+    assert [cue.text for cue in measures.cues(clip(text)) if cue.kind == kind] == found
 
 
 @pytest.mark.parametrize(
@@ -62,14 +63,14 @@ def test_cues(text, kind, found):
     ],
 )
 def test_language_of_text(text, language):
-    assert signals(text).language == language
+    assert measures.language(clip(text)) == language
 
 
 @given(
     st.lists(st.sampled_from(["um", "so.", "I", "go,", "well...no", "but", "x-ray!"]), max_size=120)
 )
 def test_passages_cover_every_token_once(words):
-    wording = signals(" ".join(words)).wording
+    wording = measures.wording(clip(" ".join(words)))
     covered = [token for start, stop in wording.passages for token in range(start, stop)]
     assert covered == list(range(len(wording.tokens)))
 
@@ -84,14 +85,14 @@ def test_converted_encoder_agrees_with_transformers():
         output = transformers.AutoModel.from_pretrained(folder)(**inputs, output_hidden_states=True)
     expected, ours = (
         output.hidden_states[9][0, 1:-1].numpy(),
-        load_word_encoder(name, 9, True, None, 1)(words),
+        load_word_encoder(name, 9, True, None)(words),
     )
     expected, ours = expected - expected.mean(axis=0), ours - ours.mean(axis=0)
     assert np.corrcoef(expected.ravel(), ours.ravel())[0, 1] > 0.97
 
 
 def test_no_word_is_cut_off_at_the_encoders_limit():
-    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, None, 1)(
+    vectors = load_word_encoder("FacebookAI/roberta-base", 9, True, None)(
         ["antidisestablishment"] * 400
     )
     assert len(vectors) == 400
@@ -100,19 +101,19 @@ def test_no_word_is_cut_off_at_the_encoders_limit():
 
 @pytest.mark.parametrize("stated", ["en", "EN", "en-GB", "en_us", "eng", "English", "english (UK)"])
 def test_a_stated_language_is_not_detected(stated):
-    assert Signals(Answer("a", text="Tal vez", language=stated), "unused").language == "en"
+    assert measures.language(clip("Tal vez", stated)) == "en"
 
 
 def test_sentences():
     text = "Mm-hmm. Um, Dr. Ola said so. No. Well... maybe I will... Then we left. Uh-huh."
-    wording = signals(text).wording
+    wording = measures.wording(clip(text))
     found = [" ".join(w.text for w in wording.words[a:b]) for a, b in sentences(wording, set())]
     assert found == ["Um, Dr. Ola said so.", "No.", "Well... maybe I will...", "Then we left."]
 
 
 @given(st.lists(st.sampled_from(["um", "so.", "I", "go,", "mm-hmm", "but", "x"]), max_size=200))
 def test_every_word_that_says_something_is_in_one_short_sentence(words):
-    wording = signals(" ".join(words)).wording
+    wording = measures.wording(clip(" ".join(words)))
     found = sentences(wording, {7})
     covered = [word for first, stop in found for word in range(first, stop)]
     assert len(set(covered)) == len(covered)

@@ -87,19 +87,19 @@ def test_limits_on_sessions_and_length(client):
     assert final["warnings"] == ["stopped at the limit of 0.5 minutes"]
 
 
-def updates_of(sound: bytes, folder, step: int) -> list:
-    session, found = LiveSession(folder / "live", demur.load(), 16000, None), []
+def updates_of(sound: bytes, step: int) -> list:
+    session, found = LiveSession(demur.load(), 16000, None), []
     for at in range(0, len(sound), step):
         session.add(sound[at : at + step])
         found.append(session.update())
     return [update for update in found if update]
 
 
-def test_later_parts_stay_on_the_sessions_clock(tmp_path, monkeypatch):
+def test_later_parts_stay_on_the_sessions_clock(monkeypatch):
     monkeypatch.setattr(live, "PART_SECONDS", 10)
     sample = pcm_of(demur.SAMPLE)
     sound = sample[: 4 * SECOND] + bytes(20 * SECOND) + sample[4 * SECOND :] + bytes(2 * SECOND)
-    last = updates_of(sound, tmp_path, 7 * SECOND)[-1]
+    last = updates_of(sound, 7 * SECOND)[-1]
     assert last.transcript.startswith("I walk to work on most days. Um")
     (contrast,) = (cue for cue in last.cues if cue.kind == "contrast")
     assert last.words[contrast.first_word].text.lower() == "but"
@@ -107,10 +107,10 @@ def test_later_parts_stay_on_the_sessions_clock(tmp_path, monkeypatch):
     assert [cue.kind for cue in last.cues].count("onset_latency") == 1
 
 
-def test_unscripted_speech_is_followed(tmp_path):
+def test_unscripted_speech_is_followed():
     jiwer = pytest.importorskip("jiwer")
     path = real_data("speech/mfa_cold_corpus.wav")
-    updates = updates_of(pcm_of(path) + bytes(SECOND), tmp_path, 3 * SECOND)
+    updates = updates_of(pcm_of(path) + bytes(SECOND), 3 * SECOND)
     heard = jiwer.RemovePunctuation()(updates[-1].transcript.lower())
     said = jiwer.RemovePunctuation()(path.with_suffix(".txt").read_text())
     assert len(updates) >= 4

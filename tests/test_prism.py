@@ -19,9 +19,10 @@ from demur.learning.scoring import frame_truth, predict_examples
 from demur.learning.training import fit
 from demur.models.layers import Batch
 from demur.models.neural import run_network
-from demur.models.pipeline import measure, predict, signals_for, with_settings
+from demur.models.pipeline import measure, predict, with_settings
 from demur.models.prism.network import PrismNetwork, dissonances
 from demur.models.prism.streaming import Stream
+from demur.signals.loading import load
 from planted import planted_study, prism_example, write_rows
 
 SMALL = {
@@ -192,7 +193,7 @@ def faint_episodes(count, seed):
 def placing(model, examples):
     """The recall and the precision of the frames that are called."""
     truth = np.concatenate([frame_truth(example)[1] for example in examples])
-    called = predict_examples(model, examples)["frames called"]
+    called = predict_examples(model, examples).frames_called
     return called[truth == 1].mean(), truth[called].mean()
 
 
@@ -234,7 +235,7 @@ def test_each_seed_is_scored_at_its_own_threshold():
     together = predict_examples(model, validation)
     alone = fit(load_recipe("prism-ah", keys | {"seeds": [3]}), faint_episodes(64, 0), validation)
     assert alone.config.threshold != model.config.threshold
-    assert (together["seed 2"] == predict_examples(alone, validation)["called"]).all()
+    assert (together.seeds["2"] == predict_examples(alone, validation).called).all()
 
 
 def test_a_masked_channel_is_absent_and_not_zero(model, held):
@@ -348,6 +349,7 @@ def test_stored_crops_take_the_place_of_video(encoders, tmp_path):
         shutil.copy(tmp_path / "frame-35.jpg", tmp_path / f"frame-{number}.jpg")
     recipe = load_recipe("prism-ah", encoders)
     answer = demur.Answer("a", media=demur.SAMPLE, text="I walk", crops=tmp_path)
-    seen = np.isfinite(measure(signals_for(answer, recipe, 1), recipe).arrays["vision"][:, 0])
+    clip = load(answer, recipe.transcriber, recipe.vision_encoder)
+    seen = np.isfinite(measure(clip, answer, recipe).arrays["vision"][:, 0])
     assert seen[:12].all()
     assert not seen[14:].any()

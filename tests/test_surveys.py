@@ -18,8 +18,8 @@ from demur.inputs import tables
 from demur.inputs.manifests import Layout, read_manifest
 from demur.inputs.sources import list_answers
 from demur.outputs import groups
-from demur.outputs.tables import COLUMNS
 from demur.records import Analysis, Cue, Results, Unusable, Word
+from demur.tidy import COLUMNS
 from planted import CALM, TORN, write_rows
 
 CASES = Path(__file__).parent / "data/tables"

@@ -8,7 +8,7 @@ from demur.inputs.audio import audio_tracks
 from demur.records import Answer
 from demur.signals.asr.transcription import transcribe
 from demur.signals.asr.whisper import Whisper, before_loop
-from demur.signals.measure import Signals
+from demur.signals.loading import load
 from demur.signals.voice.cues import voice_cues
 from demur.signals.voice.jitter_shimmer import jitter_and_shimmer
 from demur.signals.voice.tracks import Voice, measure_voice
@@ -121,7 +121,7 @@ def test_speech_that_whisper_skips_is_recovered(sample_result, monkeypatch):
 
 def test_untimed_text_borrows_its_times_from_the_recording(sample_result):
     text = sample_result.transcript.replace("Um, ", "").replace("late", "very late")
-    words = Signals(Answer("a", media=demur.SAMPLE, text=text), "openai/whisper-base").words
+    words = load(Answer("a", media=demur.SAMPLE, text=text), "openai/whisper-base").words
     assert " ".join(word.text for word in words) == text
     assert words[-1] == sample_result.words[-1]
     assert [word.start for word in words] == sorted(word.start for word in words)

@@ -32,7 +32,7 @@ FALSE_CALLS = 0.04
 def calibrated(adapter: dict, development: Sequence[ratings.Rated], file: Path) -> dict:
     """Move the scale as far towards BAH's experts, who find A/H often, as false calls allow."""
     save_file(adapter, file)
-    encoder = load_word_encoder(ENCODER, LAYERS, True, str(file), 1)
+    encoder = load_word_encoder(ENCODER, LAYERS, True, str(file))
     settled = [tokens_of(one.text) for one in development if one.clear_label == 0]
     logits = [max(rows[:, -1].max() for rows in encoder.scored(t)) for t in settled if t]
     return adapter | {"head.bias": adapter["head.bias"] - np.quantile(logits, 1 - FALSE_CALLS)}

@@ -16,15 +16,18 @@ if TYPE_CHECKING:
     from demur.errors import DemurError
     from demur.records import Analysis, Answer, Cue, Moment, Results, Word
     from demur.research import ablate, evaluate, features, submit, train
+    from demur.signals.clip import Clip, Sound
 
 __all__ = [
     "SAMPLE",
     "Analysis",
     "Answer",
+    "Clip",
     "Cue",
     "DemurError",
     "Moment",
     "Results",
+    "Sound",
     "Word",
     "ablate",
     "analyze",
@@ -43,5 +46,6 @@ if not TYPE_CHECKING:  # a type checker would take every misspelt name for one o
         """Import on first use, so that `demur --help` loads nothing heavy."""
         if name not in __all__:
             raise AttributeError(f"module 'demur' has no attribute {name!r}")
-        homes = (import_module(f"demur.{one}") for one in ("errors", "records", "api", "research"))
+        modules = ("errors", "records", "signals.clip", "api", "research")
+        homes = (import_module(f"demur.{one}") for one in modules)
         return next(getattr(home, name) for home in homes if hasattr(home, name))

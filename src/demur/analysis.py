@@ -1,4 +1,4 @@
-"""Analyse answers: measure, decide whether a score would mean anything, and score."""
+"""Analyse an answer: load it, decide whether a score would mean anything, and score."""
 
 import logging
 from collections.abc import Iterator
@@ -9,13 +9,16 @@ import numpy as np
 from demur.abstention import nothing_to_read, reason_to_abstain
 from demur.errors import CrashError, InputError, LimitError, ModelError
 from demur.inputs.questions import BAH, question_key
+from demur.inputs.runs import seconds_in
 from demur.locating import located
 from demur.models.base import Features, Model
 from demur.models.moments import find_moments, score_curve
-from demur.models.pipeline import measure, predict, signals_for
+from demur.models.pipeline import measure, predict
 from demur.parts import as_part, summarise
 from demur.records import Analysis, Answer, Cause, verdict_of
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip, WordRange
+from demur.signals.loading import load
+from demur.signals.measures import cues, language, unusable
 from demur.signals.splitting import split_answers
 
 log = logging.getLogger(__name__)
@@ -44,19 +47,12 @@ def failure(answer: Answer, model: Model, error: Exception) -> Analysis:
     return replace(_blank(answer, model), status="error", reason=reason, cause=cause)
 
 
-def analyze_answer(answer: Answer, model: Model, workers: int = 1) -> Analysis:
-    """A bad input gives an error result; only a model that cannot be had raises.
-
-    `workers` is how many answers are being analysed side by side in this process.
-    """
+def analyze_answer(answer: Answer, model: Model) -> Analysis:
+    """A bad input gives an error result; only a model that cannot be had raises."""
+    recipe = model.config.recipe
     try:
-        signals = signals_for(answer, model.config.recipe, workers)
-        signals.look_while_listening()
-        result = _judge(_describe(_blank(answer, model), signals), signals, model)
-        result = replace(result, warnings=(*result.warnings, *_about_the_question(result, model)))
-        if answer.transcript or signals.transcript is None:
-            return located(result)
-        return located(result, answer.text, signals.transcript.turns)
+        clip = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
+        return analyze_clip(clip, answer, model)
     except ModelError:
         raise
     except Exception as error:  # one odd file must not cost a study its other results
@@ -64,59 +60,74 @@ def analyze_answer(answer: Answer, model: Model, workers: int = 1) -> Analysis:
         return failure(answer, model, error)
 
 
-def _describe(result: Analysis, signals: Signals) -> Analysis:
+def analyze_clip(clip: Clip, answer: Answer, model: Model) -> Analysis:
+    """`answer` says whose it is and to what question. Its files are not read."""
+    result = _judge(_describe(clip, answer, model), clip, answer, model)
+    result = replace(result, warnings=(*result.warnings, *_about_the_question(result, model)))
+    return located(result, None if answer.transcript else answer.text, clip.turns or ())
+
+
+def _describe(clip: Clip, answer: Answer, model: Model) -> Analysis:
     """What was measured, which stands with or without a score."""
-    words, duration, face = signals.words, signals.duration, signals.sight.face
+    face, sound, warnings = clip.sight.face, clip.sound, list(clip.warnings)
+    if clip.sight.skipped:
+        warnings.append(f"face cues were skipped: {clip.sight.skipped}")
+    if clip.unclear:
+        warnings.append(
+            f"{seconds_in(clip.unclear):.1f} s of speech could not be made out, "
+            f"first at {clip.unclear[0][0]:.1f} s"
+        )
+    source = model.config.recipe.transcriber if clip.transcribed else "text"
     return replace(
-        result,
-        duration=None if duration is None else round(duration, 3),
-        language=signals.language,
-        transcript=" ".join(word.text for word in words),
-        transcript_source=_transcript_source(signals),
-        words=tuple(words),
-        cues=tuple(signals.cues),
-        unusable=tuple(signals.unusable),
-        audio_track=signals.sound.recording.track if signals.sound else None,
+        _blank(answer, model),
+        duration=None if clip.end is None else round(clip.end, 3),
+        language=language(clip),
+        transcript=" ".join(word.text for word in clip.words),
+        transcript_source=answer.transcript.name if answer.transcript else source,
+        words=tuple(clip.words),
+        cues=tuple(cues(clip)),
+        unusable=tuple(unusable(clip)),
+        audio_track=sound.recording.track if sound else None,
         face_coverage=None if face is None else round(face.coverage, 3),
-        contours=signals.sound.voice.contours() if signals.sound else None,
-        warnings=(*signals.notes, *_cautions(signals)),
-        incomplete=signals.sight.skipped is not None,
+        contours=sound.voice.contours() if sound else None,
+        warnings=tuple(warnings),
+        incomplete=clip.sight.skipped is not None,
     )
 
 
-def _judge(result: Analysis, signals: Signals, model: Model) -> Analysis:
-    if reason := reason_to_abstain(signals, model.config.languages):
+def _judge(result: Analysis, clip: Clip, answer: Answer, model: Model) -> Analysis:
+    if reason := reason_to_abstain(clip, model.config.languages):
         return replace(result, status="abstained", reason=reason)
-    ranges, recipe = split_answers(signals), model.config.recipe
+    ranges, recipe = split_answers(clip), model.config.recipe
     if len(ranges) == 1:
-        return _score(result, signals, measure(signals, recipe), model)
+        return _score(result, clip, measure(clip, answer, recipe), model)
 
-    excerpts = [signals.excerpt(*span) for span in ranges]
-    reasons = [nothing_to_read(part, model.config.languages) for part in excerpts]
-    blanks = [Analysis(result.id, "abstained", why, threshold=result.threshold) for why in reasons]
+    pieces = [clip.cut(*span) for span in ranges]
+    reasons = [nothing_to_read(piece, model.config.languages) for piece in pieces]
+    parts = [Analysis(result.id, "abstained", why, threshold=result.threshold) for why in reasons]
     # A reasoner is asked about one answer at a time.
     if model.reads_any_length and not recipe.reasoner and not all(reasons):
-        return _score_whole(result, signals, model, ranges, blanks)
+        return _score_whole(result, clip, measure(clip, answer, recipe), model, ranges, parts)
     judged = [
-        blank if blank.reason else _score(blank, part, measure(part, recipe), model)
-        for blank, part in zip(blanks, excerpts, strict=True)
+        part if part.reason else _score(part, piece, measure(piece, answer, recipe), model)
+        for part, piece in zip(parts, pieces, strict=True)
     ]
     return summarise(result, ranges, judged)
 
 
 def _score_whole(
     result: Analysis,
-    signals: Signals,
+    clip: Clip,
+    features: Features,
     model: Model,
-    ranges: list[tuple[int, int]],
+    ranges: list[WordRange],
     parts: list[Analysis],
 ) -> Analysis:
     """Just as a short input is scored. Each part then takes the score of its best sentence."""
-    features = measure(signals, model.config.recipe)
     firsts = [first for first, _ in ranges]
     unread = np.array([part.reason is not None for part in parts])
     owners = np.searchsorted(firsts, features.arrays["words"][:, 0], "right") - 1
-    result = _score(result, signals, replace(features, ignored=unread[owners]), model)
+    result = _score(result, clip, replace(features, ignored=unread[owners]), model)
     best = np.zeros(len(result.words))
     for sentence in result.curve:
         best[sentence.first_word : (sentence.last_word or 0) + 1] = sentence.probability
@@ -127,27 +138,28 @@ def _score_whole(
     return replace(result, parts=tuple(found))
 
 
-def _score(result: Analysis, signals: Signals, features: Features, model: Model) -> Analysis:
+def _score(result: Analysis, clip: Clip, features: Features, model: Model) -> Analysis:
     (prediction,) = predict(model, [features])
     if not prediction.used:
         needed = " or ".join(model.config.channels)
         return replace(result, status="abstained", reason=f"the model needs {needed}")
+    alone = None
+    if model.has_base_rate(model.config.known_question(features.question)):
+        # A reasoner is not told the question, so its share of the probability stays as it is.
+        asked = replace(features, question=model.config.known_question(features.question))
+        given, bare = model.predict([asked, replace(features, question=None)])
+        weight = model.config.fusion.weight if model.config.fusion else 0.0
+        alone = prediction.probability + (1 - weight) * (bare.probability - given.probability)
     return replace(
         result.scored(prediction.probability),
-        without_question=_without_question(features, model),
+        without_question=None if alone is None else round(alone, 4),
         used=prediction.used,
         rationale=prediction.rationale,
-        moments=tuple(find_moments(features, prediction, signals.words, model.config.threshold)),
-        curve=tuple(score_curve(features, prediction, signals.words)),
+        moments=tuple(find_moments(features, prediction, clip.words, model.config.threshold)),
+        curve=tuple(score_curve(features, prediction, clip.words)),
         warnings=result.warnings + prediction.warnings,
-        incomplete=result.incomplete or prediction.reasoner == "missing",
+        incomplete=result.incomplete or prediction.reasoner in {"missing", "malformed"},
     )
-
-
-def _without_question(features: Features, model: Model) -> float | None:
-    if not model.has_base_rate(model.config.known_question(features.question)):
-        return None
-    return round(predict(model, [replace(features, question=None)])[0].probability, 4)
 
 
 def _about_the_question(result: Analysis, model: Model) -> Iterator[str]:
@@ -156,9 +168,7 @@ def _about_the_question(result: Analysis, model: Model) -> Iterator[str]:
         return
     if alone is not None:
         threshold = model.config.threshold
-        same = (
-            verdict_of(alone, threshold) == result.verdict and (alone >= threshold) == result.label
-        )
+        same = (verdict_of(alone, threshold), alone >= threshold) == (result.verdict, result.label)
         if not same or abs(given - alone) >= NOTABLE_SHIFT:
             yield f"this question's base rate moved the probability from {alone:.2f} to {given:.2f}"
     # Only where one could be expected: the bundled model has none for any user's own question.
@@ -166,17 +176,3 @@ def _about_the_question(result: Analysis, model: Model) -> Iterator[str]:
         model.has_base_rate(known) and not known.startswith(BAH) for known in model.config.questions
     ):
         yield "the model has no base rate for this question, so only the answer counts"
-
-
-def _cautions(signals: Signals) -> Iterator[str]:
-    if signals.transcript is None and signals.speech.unclear:
-        yield (
-            f"{signals.speech.unclear_seconds:.1f} s of speech could not be made out, "
-            f"first at {signals.speech.unclear[0][0]:.1f} s"
-        )
-
-
-def _transcript_source(signals: Signals) -> str:
-    if signals.answer.transcript:
-        return signals.answer.transcript.name
-    return signals.transcriber if signals.transcript is None else "text"

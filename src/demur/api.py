@@ -22,7 +22,7 @@ from demur.models.store import DATA, load_model
 from demur.outputs.groups import FILES as GROUP_FILES
 from demur.outputs.groups import Comparison, find_columns
 from demur.progress import progress
-from demur.records import Analysis, Answer, Results
+from demur.records import NOTEBOOK_VIEWS, Analysis, Answer, Results
 from demur.signals.pretrained.hub import fetch, whisper_folder
 from demur.storage import OutputFolder
 
@@ -59,14 +59,25 @@ class Options(TypedDict, total=False):
     scheduler: str | None
 
 
-def load(model: PathName | Model = "default", **settings: Any) -> Model:
+def _draw(analysis: Analysis) -> str:
+    from demur.outputs.report import notebook_html
+
+    return notebook_html(analysis)
+
+
+NOTEBOOK_VIEWS.append(_draw)
+
+
+def load(model: PathName | Model = "default", *, allow_code: Names = (), **settings: Any) -> Model:
     """Open the bundled model, or a folder that `train` wrote.
 
     `settings` are recipe keys that need no retraining, such as `transcriber` or `reasoner`.
+    `allow_code` names the modules that a model with its own features or network may import.
     """
     expect("model", model, (str, PathLike, Model), "a name, a folder or what load() gives")
     if not isinstance(model, Model):
-        model = load_model(model if isinstance(model, str) else Path(model or "default"))
+        name = model if isinstance(model, str) else Path(model or "default")
+        model = load_model(name, _names("allow_code", allow_code))
     return with_settings(model, settings)
 
 

@@ -2,13 +2,15 @@
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from demur.analysis import analyze_answer, failure
+from demur.compute.pools import ANALYSTS
 from demur.compute.workers import map_answers
 from demur.errors import CrashError, InputError
 from demur.inputs.listing import Listing
@@ -21,6 +23,8 @@ from demur.signals.cache import Arrays
 from demur.signals.pretrained.hub import whisper_folder
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 MODELS_KEPT = 4
 
@@ -101,17 +105,26 @@ def analyze_answers(answers: Sequence[Answer], model: Model) -> Generator[Analys
         yield _with_input(analysis, answer)
 
 
+def in_a_worker(work: Callable[..., Result], model: Model, *arguments: object) -> Result:
+    """`work(model, *arguments)`, in a process that keeps its models loaded."""
+    return ANALYSTS.call(partial(_with_model, work), _Job(model), *arguments)
+
+
+def _with_model(work: Callable[..., Result], job: "_Job", *arguments: object) -> Result:
+    return work(job.model, *arguments)
+
+
 class _Job:
     """Takes its model along to a worker, which builds that once."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def __call__(self, answer: Answer, workers: int) -> Analysis:
+    def __call__(self, answer: Answer) -> Analysis:
         if answer.is_blank:
-            empty = analyze_answer(replace(answer, text="", speaker=None), self.model, workers)
+            empty = analyze_answer(replace(answer, text="", speaker=None), self.model)
             return replace(empty, reason="no answer")
-        return analyze_answer(answer, self.model, workers)
+        return analyze_answer(answer, self.model)
 
     def crashed(self, answer: Answer) -> Analysis:
         return failure(answer, self.model, CrashError())

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from demur.inputs.turns import Turn, split_words
+from demur.inputs.turns import split_words
 from demur.records import Analysis, Moment
+from demur.signals.clip import WordRange
 from demur.signals.language.tokens import is_backchannel
 
 # Beyond this, a word that markup has changed would be sought through the whole text.
 SEARCH_CHARACTERS = 20_000
 
 
-def located(result: Analysis, text: str | None = None, turns: Sequence[Turn] = ()) -> Analysis:
+def located(result: Analysis, text: str | None = None, turns: Sequence[WordRange] = ()) -> Analysis:
     """With `share`, and offsets into the `text` that `turns` came from or else the transcript."""
     if result.probability is None:
         return result
@@ -21,7 +22,7 @@ def located(result: Analysis, text: str | None = None, turns: Sequence[Turn] = (
         text, ends = " ".join(words), accumulate(len(word) + 1 for word in words)
         places = [(start, end - 1) for start, end in pairwise([0, *ends])]
     else:
-        places = _places(text, turns)
+        places = _places(text, [words[first:stop] for first, stop in turns])
 
     def placed(moment: Moment) -> Moment:
         if moment.first_word is None or moment.last_word is None:
@@ -47,7 +48,7 @@ def located(result: Analysis, text: str | None = None, turns: Sequence[Turn] = (
     )
 
 
-def _places(text: str, turns: Sequence[Turn]) -> list[tuple[int, int]]:
+def _places(text: str, turns: Sequence[list[str]]) -> list[tuple[int, int]]:
     """Each word's start and end. A word that cannot be found takes no room."""
     places, at = [], 0
 
@@ -55,8 +56,8 @@ def _places(text: str, turns: Sequence[Turn]) -> list[tuple[int, int]]:
         return text.find(wanted, at, at + len(wanted) + SEARCH_CHARACTERS)
 
     for turn in turns:
-        at = max(at, find(turn.text))  # past the other speaker, who may use the same words
-        for word in split_words(turn.text):
+        at = max(at, find(" ".join(turn)))  # past the other speaker, who may use the same words
+        for word in turn:
             starts = []
             for piece in word.split():
                 if (found := find(piece)) >= 0:

@@ -17,13 +17,26 @@ def moved(item: Any, words: int, seconds: float = 0.0) -> Any:
     return replace(item, **changes)
 
 
-def with_highest_score(whole: Analysis, parts: Sequence[Analysis]) -> Analysis:
-    """The whole holds A/H if any part does."""
-    scored = [part for part in parts if part.probability is not None]
-    if not scored:
+def joined(
+    whole: Analysis, parts: Sequence[Analysis], firsts: Sequence[int], lists: Sequence[str]
+) -> Analysis:
+    """With the `lists` of parts that start at the words `firsts`, and their highest score."""
+    gathered: dict[str, Any] = {
+        name: tuple(
+            moved(item, first)
+            for first, part in zip(firsts, parts, strict=True)
+            for item in getattr(part, name)
+        )
+        for name in lists
+    }
+    for name in ("used", "warnings"):
+        items = (item for one in (whole, *parts) for item in getattr(one, name))
+        gathered[name] = tuple(dict.fromkeys(items))
+    whole = replace(whole, incomplete=any(one.incomplete for one in (whole, *parts)), **gathered)
+    best = max(parts, key=lambda part: -1 if part.probability is None else part.probability)
+    if best.probability is None:
         return whole
-    best = max(scored, key=lambda part: part.probability or 0)
-    return replace(whole.scored(best.probability or 0), without_question=best.without_question)
+    return replace(whole.scored(best.probability), without_question=best.without_question)
 
 
 def as_part(whole: Analysis, first: int, stop: int, judged: Analysis) -> Part:
@@ -46,23 +59,10 @@ def summarise(
     whole: Analysis, ranges: Sequence[tuple[int, int]], judged: Sequence[Analysis]
 ) -> Analysis:
     """From parts that were judged on their own. `ranges` are each one's first word and stop."""
-    pairs = list(zip(ranges, judged, strict=True))
-
-    def gathered(name: str) -> tuple[Any, ...]:
-        return tuple(moved(item, first) for (first, _), one in pairs for item in getattr(one, name))
-
-    def distinct(name: str) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(item for one in (whole, *judged) for item in getattr(one, name)))
-
     unscored = replace(
         whole,
         status="abstained",
-        reason=f"none of its {len(pairs)} answers could be scored; {judged[0].reason}",
-        used=distinct("used"),
-        moments=gathered("moments"),
-        curve=gathered("curve"),
-        warnings=distinct("warnings"),
-        incomplete=any(one.incomplete for one in (whole, *judged)),
-        parts=tuple(as_part(whole, *span, one) for span, one in pairs),
+        reason=f"none of its {len(ranges)} answers could be scored; {judged[0].reason}",
+        parts=tuple(as_part(whole, *span, one) for span, one in zip(ranges, judged, strict=True)),
     )
-    return with_highest_score(unscored, judged)
+    return joined(unscored, judged, [first for first, _ in ranges], ("moments", "curve"))

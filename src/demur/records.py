@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+
+from demur.tidy import as_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -20,6 +22,8 @@ Table = Literal["answers", "moments", "cues", "words", "parts", "curve"]
 
 # A probability this near the threshold is put in words as "unclear".
 UNCLEAR_MARGIN = 0.1
+# Filled by `demur.api`: a record knows nothing of the report that draws it.
+NOTEBOOK_VIEWS: list[Callable[[Analysis], str]] = []
 SPLITS = ("train", "val", "test")
 
 
@@ -87,6 +91,7 @@ class Word:
     text: str
     start: float | None = None
     end: float | None = None
+    speaker: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -237,11 +242,9 @@ class Analysis:
     def to_frame(self, table: Table = "answers") -> DataFrame:
         return Results([self]).to_frame(table)
 
-    def _repr_html_(self) -> str:
-        """How a notebook draws it."""
-        from demur.outputs.report import notebook_html
-
-        return notebook_html(self)
+    def _repr_html_(self) -> str | None:
+        """How a notebook draws it; without a view, it shows the plain record."""
+        return NOTEBOOK_VIEWS[-1](self) if NOTEBOOK_VIEWS else None
 
 
 def verdict_of(probability: float | None, threshold: float | None) -> Verdict | None:
@@ -285,6 +288,4 @@ class Results(tuple[Analysis, ...]):
     skipped: tuple[Skipped, ...] = ()
 
     def to_frame(self, table: Table = "answers") -> DataFrame:
-        from demur.outputs.tables import as_frame
-
         return as_frame(self, table)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from demur.api import PathName, load
 from demur.compute.cluster import on_cluster
 from demur.errors import InputError
+from demur.inputs.files import MANIFEST_SUFFIXES
 from demur.models.base import Model
 from demur.storage import OutputFolder
 
@@ -89,6 +90,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a trained model on a split or, with `cv` or `recipe`, cross-validate a recipe.
 
+    `against` is another of the same kind, or a table of any system's predictions.
     `out` is a folder for a page, figures and the predictions.
     """
     from demur.learning import recipes, studies
@@ -105,6 +107,8 @@ def evaluate(
             return recipes.override(load(name).config.recipe, keys)
         return recipes.load_recipe(name, keys)
 
+    named = None if against is None or isinstance(against, Model) else Path(against)
+    table = named if named and named.suffix.lower() in MANIFEST_SUFFIXES else None
     if cv or recipe or unseen_question or repeats > 1:
         report = studies.validate_recipe(
             Path(data),
@@ -112,7 +116,7 @@ def evaluate(
             cv or FOLDS,
             repeats,
             split,
-            None if against is None else recipe_of(against, {}),
+            table or (recipe_of(against, {}) if against else None),
             unseen_question=unseen_question,
             use_question=use_question,
             by=by,
@@ -122,7 +126,7 @@ def evaluate(
             Path(data),
             load(model or "default", **(overrides or {})),
             split,
-            None if against is None else load(against),
+            table or (load(against) if against else None),
             use_question=use_question,
             by=by,
         )

@@ -20,7 +20,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from corpus.ratings import Rated
 from demur.inputs.turns import split_words
 from demur.records import Word
-from demur.signals.language.context import word_pieces
+from demur.signals.language.context import spelt, word_pieces
 from demur.signals.language.tokens import Wording
 from demur.signals.pretrained.hub import fetch
 
@@ -108,7 +108,7 @@ class Scorer(nn.Module):
 
     def forward(self, texts: Sequence[list[str]]) -> list[torch.Tensor]:
         """A logit for each word."""
-        pieces = [word_pieces(self.tokenizer, tokens) for tokens in texts]
+        pieces = [word_pieces(self.tokenizer, spelt(tokens)) for tokens in texts]
         opening, closing = self.tokenizer.encode("").ids
         padding = self.encoder.config.pad_token_id
         # Few distinct shapes, since the matrix library prepares itself anew for each.

@@ -8,7 +8,15 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from demur.cli.options import Json, ModelName, ReasonerUrl, Scheduler, Settings, parse_settings
+from demur.cli.options import (
+    AllowCode,
+    Json,
+    ModelName,
+    ReasonerUrl,
+    Scheduler,
+    Settings,
+    parse_settings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +56,7 @@ def analyze(
         int | None, Option(min=1, metavar="N", help="The audio channel to use; 1 is left.")
     ] = None,
     model: ModelName = "default",
+    allow_code: AllowCode = None,
     settings: Settings = None,
     reasoner_url: ReasonerUrl = None,
     out: Annotated[
@@ -100,7 +109,9 @@ def analyze(
         raise Exit(1)
 
 
-def download(model: ModelName = "default", settings: Settings = None) -> None:
+def download(
+    model: ModelName = "default", allow_code: AllowCode = None, settings: Settings = None
+) -> None:
     """Fetch everything needed to analyse offline."""
     from demur import api
     from demur.storage import cache_folder

@@ -15,6 +15,11 @@ def _name_reasoner(url: str | None) -> None:
         os.environ["DEMUR_REASONER_URL"] = url
 
 
+def _allow_code(modules: str | None) -> None:
+    if modules:
+        os.environ["DEMUR_ALLOW_CODE"] = modules
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A BAH folder or a manifest.")]
 ModelName = Annotated[
     str, Option("--model", metavar="NAME|DIR", help="The bundled model, or a trained one's folder.")
@@ -37,6 +42,14 @@ ReasonerUrl = Annotated[
         metavar="URL",
         callback=_name_reasoner,
         help="An OpenAI-compatible server that runs the reasoner.",
+    ),
+]
+AllowCode = Annotated[
+    str | None,
+    Option(
+        metavar="MODULE,...",
+        callback=_allow_code,
+        help="Modules that a model with its own features or network may import.",
     ),
 ]
 Scheduler = Annotated[

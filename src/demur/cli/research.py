@@ -9,6 +9,7 @@ from typer import Exit, Option
 
 import demur
 from demur.cli.options import (
+    AllowCode,
     Data,
     Folds,
     Json,
@@ -64,7 +65,10 @@ def evaluate(
         Option(metavar="NAME", help="train, val, test or all.  [default: test, else val]"),
     ] = None,
     against: Annotated[
-        str | None, Option(metavar="NAME|DIR", help="A second model or recipe, to compare with.")
+        str | None,
+        Option(
+            metavar="NAME|DIR|FILE", help="A model, recipe or table of predictions to compare with."
+        ),
     ] = None,
     cv: Folds = None,
     recipe: Annotated[
@@ -85,6 +89,7 @@ def evaluate(
     ] = None,
     as_json: Json = False,
     by: Subgroups = None,
+    allow_code: AllowCode = None,
     reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Score a model or a recipe, with intervals and the shortcut baselines."""
@@ -166,6 +171,7 @@ def ablate(
 def submit(
     data: Data,
     model: ModelName = "default",
+    allow_code: AllowCode = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write in.")] = Path(
         "submission"
     ),

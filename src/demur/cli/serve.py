@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from demur.cli.options import ModelName, ReasonerUrl, parse_settings
+from demur.cli.options import AllowCode, ModelName, ReasonerUrl, parse_settings
 from demur.cli.options import Settings as RecipeKeys
 from demur.server.settings import Settings, default_store
 
@@ -44,6 +44,7 @@ def serve(
         list[str] | None, Option(metavar="URL", help="A site that may call it. Repeatable.")
     ] = None,
     model: ModelName = "default",
+    allow_code: AllowCode = None,
     keys: RecipeKeys = None,
     reasoner_url: ReasonerUrl = None,
     store: StoreFolder = None,

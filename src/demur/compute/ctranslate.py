@@ -3,21 +3,19 @@
 import ctypes
 import logging
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 import ctranslate2
 import numpy as np
 
-from demur.compute.hardware import chosen_device, threads_for
+from demur.compute.hardware import chosen_device
 
 log = logging.getLogger(__name__)
 
-Loaded = TypeVar("Loaded")
 
 # Fastest first. Whisper was trained in half precision, and the text encoder is nearer to
 # float32 in it than in int8.
@@ -108,20 +106,3 @@ def as_array(storage: Any) -> np.ndarray:
 
 def as_storage(arrays: list[np.ndarray]) -> Any:
     return ctranslate2.StorageView.from_array(np.array(arrays, np.float32, order="C"))
-
-
-_loaded: dict[Hashable, tuple[tuple[int, int], Any]] = {}
-_loading = RLock()
-
-
-def on_these_cores(kind: Callable[[Path, int, int], Loaded], folder: Path, workers: int) -> Loaded:
-    """`kind(folder, workers, threads)`, kept until the cores are shared out another way.
-
-    A model's threads are fixed when it loads, and a copy for each share would fill the memory.
-    """
-    share, key = (workers, threads_for(workers)), (kind, folder)
-    with _loading:
-        if key not in _loaded or _loaded[key][0] != share:
-            _loaded.pop(key, None)
-            _loaded[key] = share, kind(folder, *share)
-        return _loaded[key][1]  # type: ignore[no-any-return]

@@ -3,15 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, wraps
-from threading import RLock
-from typing import Any, ParamSpec, TypeVar
+from typing import TypeVar
 
 from demur.compute.hardware import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
 
 RUN_AHEAD = 8
 
@@ -43,16 +40,3 @@ def submit_in_order(
             yield running.popleft()
     while running:
         yield running.popleft()
-
-
-def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`functools.cache`, but threads that ask together do not each load a copy."""
-    cached: Any = cache(load)
-    lock = RLock()
-
-    @wraps(load)
-    def shared(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with lock:
-            return cached(*args, **kwargs)  # type: ignore[no-any-return]
-
-    return shared

@@ -12,16 +12,15 @@ from typing import TypeVar
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
 from demur.compute.ctranslate import has_gpu
-from demur.compute.forks import has_inherited_models, note_models_in_use
 from demur.compute.hardware import cores, one_blas_thread, workers_for
 from demur.compute.pools import ANALYSTS, Run
+from demur.compute.runtime import Runtime, has_inherited_models
 from demur.compute.threads import map_in_order
 from demur.errors import CrashError
 from demur.records import Answer
 
 Result = TypeVar("Result")
-# Takes an answer, and how many threads of its process are at such work.
-Work = Callable[[Answer, int], Result]
+Work = Callable[[Answer], Result]
 
 # A parcel's results arrive together, so this is also the most that a killed worker loses.
 RECORDINGS_AT_ONCE, RECORDINGS_ON_GPU, TEXTS_AT_ONCE = 4, 16, 256
@@ -85,8 +84,7 @@ def _run_parcel(
 
 
 def _run_here(work: Work[Result], parcel: list[Answer], workers: int) -> list[Result]:
-    note_models_in_use()
-    return side_by_side(lambda answer: work(answer, workers), parcel)
+    return Runtime(workers).run(side_by_side, work, parcel)
 
 
 def _on_cluster_worker(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from demur.errors import InputError, NoAudioTrackError
@@ -38,6 +39,21 @@ def audio_tracks(path: Path, track: int | None, channel: int | None) -> Iterator
         yield recording
         if number == total:
             return
+
+
+def from_samples(samples: np.ndarray, rate: int) -> Recording:
+    """From mono samples, as signed integers or as floats within 1."""
+    if samples.dtype.kind == "i":
+        samples = samples / np.float32(2 ** (8 * samples.itemsize - 1))
+    frame = av.AudioFrame.from_ndarray(
+        np.ascontiguousarray(samples, np.float32)[None], "flt", "mono"
+    )
+    frame.sample_rate = rate
+    recording, resampler = Recording(1), av.AudioResampler("flt", "mono", RATE)
+    for piece in (frame, None):
+        _drain(resampler, piece, recording)
+    recording.settle_mix(None)
+    return recording
 
 
 def _decode(container: InputContainer, index: int, path: Path) -> Recording:

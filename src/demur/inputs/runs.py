@@ -23,6 +23,10 @@ def spans(mask: np.ndarray) -> list[Span]:
     return [(start / FRAME_RATE, stop / FRAME_RATE) for start, stop in runs(mask)]
 
 
+def seconds_in(stretches: Iterable[Span]) -> float:
+    return sum(end - start for start, end in stretches)
+
+
 def mask_of(stretches: Iterable[Span], frames: int) -> np.ndarray:
     mask = np.zeros(frames, bool)
     for start, end in stretches:

@@ -13,7 +13,7 @@ from demur.learning.datasets import labelled, load_dataset
 from demur.learning.evaluation import compare, macro_f1_of, seed_spread, summarise
 from demur.learning.examples import Example, describe_data, labels_of, measure_examples
 from demur.learning.recipes import override
-from demur.learning.scoring import Scored, predict_examples
+from demur.learning.scoring import Predictions, Scored, predict_examples
 from demur.learning.splits import with_splits
 from demur.learning.studies import cautions, development_answers, last_split
 from demur.learning.training import by_split, fit
@@ -50,18 +50,15 @@ class _Study:
         def predict() -> cache.Arrays:
             if self.folds:
                 scored = cross_validate(examples, recipe, self.folds, trained=self.trained)
-                return scored.repeats[0] | cache.pack({"warnings": []})
+                return cache.pack([scored.repeats[0].to_json(), {"warnings": []}])
             parts = by_split([e for e in examples if e.answer.split != "test"], recipe)
             model = fit(recipe, *parts, recipe.name, trained=self.trained)
             about = {"warnings": cautions(model.config, held)} | _validation(model, parts[1])
-            return predict_examples(model, held) | cache.pack(about)
+            return cache.pack([predict_examples(model, held).to_json(), about])
 
-        found = cache.remember_at(
-            self.folder / cache.digest(recipe, describe_data(examples)), predict
-        )
-        about = cache.unpack(found)
-        del found[cache.PACKED]
-        return Scored(held, [found]), about
+        entry = self.folder / cache.digest(recipe, describe_data(examples))
+        found, about = cache.unpack(cache.remember_at(entry, predict))
+        return Scored(held, [Predictions.from_json(found)]), about
 
 
 def _validation(model: Model, examples: Sequence[Example]) -> dict[str, Any]:
@@ -74,7 +71,7 @@ def _validation(model: Model, examples: Sequence[Example]) -> dict[str, Any]:
         model.config.fusion,
     )
     return {
-        "validation_macro_f1": macro_f1_of(labels, found["called"]),
+        "validation_macro_f1": macro_f1_of(labels, found.called),
         "validation_seed_macro_f1": seed_spread(labels, found),
         "fusion_weight": fusion.weight if fusion else None,
     }

@@ -6,7 +6,6 @@ from demur.models.base import ModelConfig
 
 def write_card(config: ModelConfig, data_name: str) -> str:
     recipe, seen = config.recipe, config.training
-    keys = ("transcriber", "text_encoder", "speech_encoder", "vision_encoder", "emotion_model")
     facts = {
         "recipe": recipe.name,
         "data": f"{data_name} ({', '.join(seen.splits)})",
@@ -19,7 +18,10 @@ def write_card(config: ModelConfig, data_name: str) -> str:
         "reasoner": f"{recipe.reasoner}, weight {config.fusion.weight}"
         if config.fusion
         else "none",
-    } | {key: getattr(recipe, key) or "none" for key in keys}
+        "transcriber": recipe.transcriber,
+        "own features": ", ".join(config.own_features) or "none",
+        "own code": ", ".join(recipe.imports) or "none",
+    } | recipe.encoders
     rows = "\n".join(f"| {name} | `{value}` |" for name, value in facts.items())
     return f"""# {config.name}
 

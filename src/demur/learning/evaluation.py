@@ -14,7 +14,7 @@ from demur.errors import InputError
 from demur.inputs.tables import column_name
 from demur.learning.examples import labels_of
 from demur.learning.metrics import all_scores, macro_f1
-from demur.learning.scoring import REPLIES, REPLY, SEED, SHORTCUT, Scored, frame_truth
+from demur.learning.scoring import Predictions, Scored, frame_truth
 from demur.signals.cache import Arrays
 
 RESAMPLES = 1000
@@ -108,7 +108,7 @@ def _summary(samples: Arrays) -> dict[str, Any]:
 
 
 def _decisions(scored: Scored) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(repeat["probability"], repeat["called"]) for repeat in scored.repeats]
+    return [(repeat.probability, repeat.called) for repeat in scored.repeats]
 
 
 def summarise(
@@ -132,11 +132,12 @@ def summarise(
         for truth in (0, 1)
     ]
     figures["shortcuts"] = {
-        name.removeprefix(SHORTCUT): _summary(
-            bootstrap.answers([(repeat[name], repeat[name] >= 0.5) for repeat in scored.repeats])
+        name: _summary(
+            bootstrap.answers(
+                [(one.shortcuts[name], one.shortcuts[name] >= 0.5) for one in scored.repeats]
+            )
         )
-        for name in sorted(scored.repeats[0], key=len)
-        if name.startswith(SHORTCUT)
+        for name in sorted(scored.repeats[0].shortcuts, key=len)
     }
     for name in {"majority", "question"} & set(figures["shortcuts"]):
         # They cannot rank answers to one question; pooled folds would only make it look so.
@@ -161,8 +162,8 @@ def summarise(
     first = scored.repeats[0]
     if spread := seed_spread(labels, first):
         figures["seed_macro_f1"] = spread
-    if REPLY + REPLIES[0] in first:
-        figures["reasoner_replies"] = {name: int(first[REPLY + name].sum()) for name in REPLIES}
+    if first.replies:
+        figures["reasoner_replies"] = {name: int(got.sum()) for name, got in first.replies.items()}
     figures["frames"] = _frames(scored, bootstrap)
     figures["warnings"] = list(notes)
     return Evaluation(figures, scored)
@@ -172,9 +173,9 @@ def macro_f1_of(labels: np.ndarray, called: np.ndarray) -> float | None:
     return _number(macro_f1(labels, called, np.ones((1, len(labels))))[0])
 
 
-def seed_spread(labels: np.ndarray, predictions: Arrays) -> dict[str, float | None] | None:
+def seed_spread(labels: np.ndarray, predictions: Predictions) -> dict[str, float | None] | None:
     """Macro-F1 over an ensemble's single networks, each at its own threshold."""
-    calls = [called for name, called in predictions.items() if name.startswith(SEED)]
+    calls = predictions.seeds.values()
     if len(calls) < 2:
         return None
     seeds = np.array([macro_f1_of(labels, called) for called in calls], float)
@@ -188,9 +189,9 @@ def _frames(scored: Scored, bootstrap: Bootstrap) -> dict[str, Any] | None:
         return None
     person = np.repeat(bootstrap.person, [len(truth) for truth in truths])
 
-    def resample(repeat: Arrays) -> Arrays:
+    def resample(repeat: Predictions) -> Arrays:
         # Neighbouring frames mostly agree, so count equal ones together.
-        rows = np.c_[person, labels, repeat["frames"].round(3), repeat["frames called"]]
+        rows = np.c_[person, labels, repeat.frames.round(3), repeat.frames_called]
         unique, counts = np.unique(rows, axis=0, return_counts=True)
         owner, truth, scores, called = unique.T
         return bootstrap.run(
@@ -206,7 +207,7 @@ def compare(first: Scored, second: Scored) -> dict[str, Any]:
     """First minus second, on the same answers and the same resamples, and McNemar's exact test."""
     bootstrap = Bootstrap(first)
     ours, theirs = (bootstrap.answers(_decisions(scored)) for scored in (first, second))
-    right, other = (scored.repeats[0]["called"] == bootstrap.labels for scored in (first, second))
+    right, other = (scored.repeats[0].called == bootstrap.labels for scored in (first, second))
     wins, losses = int((right & ~other).sum()), int((~right & other).sum())
     return {
         "difference": _summary({name: ours[name] - theirs[name] for name in ours}),

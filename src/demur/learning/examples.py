@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache as kept
 from functools import partial
 
 import numpy as np
 
 from demur.compute.workers import map_answers
-from demur.errors import CrashError, InputError
-from demur.models.base import Features
-from demur.models.pipeline import measure, signals_for
+from demur.errors import CrashError, InputError, ModelError
+from demur.models.base import Features, Measurement
+from demur.models.pipeline import gather
 from demur.models.recipe import Recipe
 from demur.models.store import model_class
 from demur.progress import progress
 from demur.records import Answer
 from demur.signals import cache
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
+from demur.signals.loading import content_key, load_words, with_face
+from demur.signals.measures import language, wording
 
 log = logging.getLogger(__name__)
 
@@ -66,27 +69,50 @@ def _crashed(answer: Answer) -> Example | str:
     return f"{answer.id}: {CrashError()}"
 
 
-def _measure(recipe: Recipe, answer: Answer, workers: int) -> Example | str:
+def _measure(recipe: Recipe, answer: Answer) -> Example | str:
+    """The answer's files are only decoded if the cache lacks something."""
+
+    @kept
+    def loaded(with_its_face: bool) -> Clip:
+        if not with_its_face:
+            return load_words(answer, recipe.transcriber, key)
+        clip = with_face(loaded(False), answer, recipe.encoders.get("vision_encoder"))
+        if clip.sight.skipped and "face" in recipe.channels:  # it must not be cached as a fact
+            raise ModelError(f"{clip.sight.skipped}. Or use --set channels=language,voice")
+        return clip
+
+    def take(one: Measurement) -> cache.Arrays:
+        def compute() -> cache.Arrays:
+            # Without sound, the picture sets the answer's length.
+            return one.measure(loaded(one.needs_face or loaded(False).sound is None))
+
+        return cache.remember(cache.digest(key, one.name, one.settings), compute)
+
     try:
-        signals = signals_for(answer, recipe, workers, use_cache=True)
-        features = measure(signals, recipe)
-        facts = cache.unpack(signals.cached("facts", None, lambda: _facts(signals)))
+        if answer.problem:
+            raise InputError(answer.problem)
+        key = content_key(answer, recipe.transcriber)
+        features = replace(gather(take, answer, recipe), from_data_set=True)
+        facts = cache.unpack(take(Measurement("facts", None, partial(_facts, key))))
     except InputError as error:
         return f"{answer.id}: {error}"
+    finally:
+        loaded.cache_clear()  # it refers to itself, and would keep the sound until a collection
     # A long answer is known by its words under any participant's name; short ones can coincide.
     who = answer.participant if facts["word_count"] < DISTINCTIVE_WORDS else None
     fingerprint = cache.digest(who, facts.pop("said"))[:12]
     return Example(answer, features, fingerprint=fingerprint, **facts)
 
 
-def _facts(signals: Signals) -> cache.Arrays:
+def _facts(key: str, clip: Clip) -> cache.Arrays:
+    tokens = wording(clip).tokens
     return cache.pack(
         {
-            "word_count": len(signals.wording.tokens),
-            "duration": signals.duration,
-            "language": signals.language,
-            "warnings": signals.notes + ["has no words"] * (not signals.wording.tokens),
-            "said": cache.digest(signals.wording.text or signals.content_key),
+            "word_count": len(tokens),
+            "duration": clip.end,
+            "language": language(clip),
+            "warnings": [*clip.warnings] if tokens else [*clip.warnings, "has no words"],
+            "said": cache.digest(wording(clip).text or key),
         }
     )
 
@@ -100,7 +126,7 @@ def describe_data(examples: Sequence[Example]) -> str:
                 one.features.question,
                 *(
                     array.tobytes()
-                    for name, array in sorted(one.features.arrays.items())
+                    for name, array in sorted((one.features.own | one.features.arrays).items())
                     if name != cache.PACKED
                 ),
             )

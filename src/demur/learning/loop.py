@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from demur.compute.hardware import threads_for
+from demur.compute.runtime import runtime
 from demur.compute.torch_device import device
 from demur.errors import ModelError
 from demur.learning import metrics
@@ -55,11 +55,11 @@ def fit_network(
     metrics_log: Path | None = None,
 ) -> NeuralModel:
     """Train a network for each seed, keeping checkpoints in `folder` and resuming from them."""
-    recipe = config.recipe
-    model = cast("NeuralModel", model_class(recipe)(config, {}))
+    model = cast("NeuralModel", model_class(config.recipe)(config, {}))
+    recipe = model.recipe
     model.prepare([example.features for example in training])
     fitted, held = Data.of(model, training), Data.of(model, validation)
-    torch.set_num_threads(threads_for(1))
+    torch.set_num_threads(runtime().threads)
     finished: Epochs = []
 
     def record(epochs: Epochs) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from demur.errors import InputError
 from demur.inputs.files import read_text
-from demur.models.recipe import Recipe, make_recipe, tidy_keys
-from demur.models.store import DATA, load_model
+from demur.models.recipe import LinearRecipe, Recipe, make_recipe, tidy_keys
+from demur.models.store import DATA, read_model
 
 BUILT_IN = {path.stem: path for path in sorted((DATA / "recipes").glob("*.toml"))}
 
@@ -28,13 +28,16 @@ def ablations_of(name: str | Path) -> dict[str, dict[str, Any]]:
 def override(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:
     keys, changes = recipe.model_dump(), tidy_keys(overrides)
     if changes.keys() & {"start_from", "text_encoder", "text_layers"}:
-        del keys["text_adapter"]
+        keys.pop("text_adapter", None)
     return _with_adapter(_changed(keys, changes))
 
 
 def _changed(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """One emotion model's labels say nothing about another's."""
-    if changes.get("emotion_model", keys.get("emotion_model")) != keys.get("emotion_model"):
+    if (
+        "emotion_labels" in keys
+        and changes.get("emotion_model", keys["emotion_model"]) != keys["emotion_model"]
+    ):
         keys = keys | {"emotion_labels": ()}
     return keys | changes
 
@@ -42,12 +45,13 @@ def _changed(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def _with_adapter(keys: dict[str, Any]) -> Recipe:
     """Unless it names one, a recipe takes the adapter of the model that it starts from."""
     recipe = make_recipe(keys)
-    if "text_adapter" in keys or recipe.start_from is None:
+    if "text_adapter" in keys or not isinstance(recipe, LinearRecipe) or not recipe.start_from:
         return recipe
-    theirs = load_model(recipe.start_from).config.recipe
-    if (theirs.text_encoder, theirs.text_layers) != (recipe.text_encoder, recipe.text_layers):
+    theirs = read_model(recipe.start_from)[0].recipe
+    encoder = {"text_encoder", "text_layers"}
+    if theirs.model_dump(include=encoder) != recipe.model_dump(include=encoder):
         return recipe
-    return recipe.model_copy(update={"text_adapter": theirs.text_adapter})
+    return recipe.model_copy(update={"text_adapter": theirs.adapter})
 
 
 def _read(name: str | PathLike[str]) -> dict[str, Any]:

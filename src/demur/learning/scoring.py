@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import get_args
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,22 +14,61 @@ from demur.learning.examples import Example
 from demur.learning.shortcuts import shortcut_scores
 from demur.models.base import Model, Outcome
 from demur.models.pipeline import predict
-from demur.signals.cache import Arrays
 
-SHORTCUT, SEED, REPLY = "shortcut ", "seed ", "reply "
-REPLIES = get_args(Outcome)
+
+@dataclass(frozen=True)
+class Predictions:
+    """A value for each answer, but for the frames: those of all answers that are coded in time."""
+
+    probability: np.ndarray
+    called: np.ndarray
+    frames: np.ndarray = field(default_factory=lambda: np.empty(0))
+    frames_called: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # Each baseline's probabilities, each of an ensemble's calls, and how asking a reasoner went.
+    shortcuts: dict[str, np.ndarray] = field(default_factory=dict)
+    seeds: dict[str, np.ndarray] = field(default_factory=dict)
+    replies: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return _each(np.ndarray.tolist, vars(self))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Predictions:
+        return cls(**_each(np.array, fields))
+
+    @classmethod
+    def pooled(
+        cls, folds: Sequence[Predictions], answers: np.ndarray, frames: np.ndarray
+    ) -> Predictions:
+        """The folds end to end, then taken in the order of `answers` and of `frames`."""
+
+        def join(order: np.ndarray, *arrays: np.ndarray) -> np.ndarray:
+            return np.concatenate(arrays)[order]  # type: ignore[no-any-return]
+
+        found: dict[str, Any] = {}
+        for name in vars(folds[0]):
+            order = frames if name in {"frames", "frames_called"} else answers
+            found |= _each(partial(join, order), *({name: getattr(one, name)} for one in folds))
+        return cls(**found)
+
+
+def _each(function: Callable[..., Any], *trees: dict[str, Any]) -> dict[str, Any]:
+    """`function` of the arrays that stand at the same place in all the dictionaries."""
+    return {
+        key: (partial(_each, function) if isinstance(first, dict) else function)(
+            *(tree[key] for tree in trees)
+        )
+        for key, first in trees[0].items()
+        if all(key in tree for tree in trees)
+    }
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Predictions for `examples`: one set from a model, or one for each repeat of a validation.
-
-    Each set has "probability" and "called" for each answer, the same for each shortcut baseline,
-    and "frames" and "frames called" for the frames of all answers that are coded in time.
-    """
+    """Predictions for `examples`: one set from a model, or one for each repeat of a validation."""
 
     examples: Sequence[Example]
-    repeats: Sequence[Arrays]
+    repeats: Sequence[Predictions]
 
 
 def frame_truth(example: Example) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +103,7 @@ def _frame_scores(times: np.ndarray, spans: np.ndarray, scores: np.ndarray) -> n
 
 def predict_examples(
     model: Model, examples: Sequence[Example], *, use_question: bool = True
-) -> Arrays:
+) -> Predictions:
     predictions = predict(
         model,
         [e.features if use_question else replace(e.features, question=None) for e in examples],
@@ -76,25 +116,18 @@ def predict_examples(
         ]
     )
     config, threshold = model.config, model.config.threshold
-    extra: Arrays = {}
+    seeds = {}
     if predictions[0].seeds is not None:
         alone = config.fusion.network_threshold if config.fusion else threshold
         calls = (np.array([p.seeds for p in predictions]) >= (config.seed_thresholds or alone)).T
-        extra |= {f"{SEED}{index}": called for index, called in enumerate(calls)}
-    if config.recipe.reasoner:
-        extra |= {
-            REPLY + name: np.array([p.reasoner == name for p in predictions]) for name in REPLIES
-        }
-    return (
-        extra
-        | {
-            "probability": probability,
-            "called": probability >= threshold,
-            "frames": frames,
-            "frames called": frames >= threshold,
-        }
-        | {
-            SHORTCUT + name: shortcut_scores(coefficients, examples)
-            for name, coefficients in model.config.training.shortcuts.items()
-        }
+        seeds = {str(index): called for index, called in enumerate(calls)}
+    outcomes = get_args(Outcome) if config.recipe.reasoner else ()
+    return Predictions(
+        probability,
+        probability >= threshold,
+        frames,
+        frames >= threshold,
+        {name: shortcut_scores(fit, examples) for name, fit in config.training.shortcuts.items()},
+        seeds,
+        {name: np.array([p.reasoner == name for p in predictions]) for name in outcomes},
     )

@@ -8,6 +8,7 @@ from demur.inputs.manifests import split_name
 from demur.learning.datasets import labelled, load_dataset
 from demur.learning.evaluation import Evaluation, compare, summarise
 from demur.learning.examples import Example, measure_examples
+from demur.learning.outside import read_predictions
 from demur.learning.scoring import Scored, predict_examples
 from demur.learning.splits import with_splits
 from demur.learning.validation import cross_validate
@@ -37,7 +38,7 @@ def evaluate_model(
     data: Path,
     model: Model,
     split: str | None = None,
-    against: Model | None = None,
+    against: Model | Path | None = None,
     *,
     use_question: bool = True,
     by: Sequence[str] = (),
@@ -59,7 +60,10 @@ def evaluate_model(
     scored = score(model)
     about = {"model": model.config.name, "split": split, "threshold": model.config.threshold}
     report = summarise(scored, about, cautions(model.config, scored.examples), by)
-    if against is not None:
+    if isinstance(against, Path):
+        other = read_predictions(against, scored.examples)
+        report.figures["comparison"] = {"against": against.name} | compare(scored, other)
+    elif against is not None:
         other = score(against)
         report.figures["comparison"] = {"against": against.config.name} | compare(scored, other)
         report.figures["warnings"] += cautions(against.config, other.examples)
@@ -94,7 +98,7 @@ def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
     if wordless := sum(example.word_count == 0 for example in examples):
         notes.append(f"{wordless} answer(s) have no words; `demur analyze` would abstain on them")
     long = sum(example.word_count > LONG_WORDS for example in examples)
-    if long and not config.recipe.text_adapter:
+    if long and not config.recipe.adapter:
         notes.append(
             f"{long} answer(s) are long and scored whole; `demur analyze` would split them"
         )
@@ -103,7 +107,7 @@ def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
 
 def _met_by_the_encoder(recipe: Recipe, examples: Sequence[Example]) -> list[str]:
     """No fold can make the bundled adapter forget what it was fine-tuned on."""
-    if recipe.text_adapter != "default":
+    if recipe.adapter != "default":
         return []
     seen = set(load_model("default").config.training.fingerprints)
     met = sum(example.fingerprint in seen for example in examples)
@@ -131,7 +135,7 @@ def validate_recipe(
     folds: int,
     repeats: int = 1,
     split: str | None = None,
-    against: Recipe | None = None,
+    against: Recipe | Path | None = None,
     *,
     unseen_question: bool = False,
     use_question: bool = True,
@@ -156,5 +160,10 @@ def validate_recipe(
     about = {"model": f"recipe {recipe.name}", "split": method}
     report = summarise(scored, about, _met_by_the_encoder(recipe, scored.examples), by)
     if against is not None:
-        report.figures["comparison"] = {"against": against.name} | compare(scored, score(against))
+        other = (
+            read_predictions(against, scored.examples)
+            if isinstance(against, Path)
+            else score(against)
+        )
+        report.figures["comparison"] = {"against": against.name} | compare(scored, other)
     return report

@@ -15,8 +15,9 @@ from demur.learning.linear.fit import fit_linear
 from demur.learning.shortcuts import fit_shortcuts
 from demur.learning.splits import held_out, with_splits
 from demur.models.base import Model, ModelConfig, TrainingRecord
-from demur.models.recipe import Recipe
-from demur.models.store import CONFIG, METRICS_LOG, model_folder, save_model
+from demur.models.extensions import own_names
+from demur.models.recipe import LinearRecipe, Recipe
+from demur.models.store import CONFIG, METRICS_LOG, model_class, model_folder, save_model
 from demur.signals.cache import digest
 from demur.storage import resumable
 
@@ -65,8 +66,8 @@ def fit(
     trained: dict[str, Model] | None = None,
 ) -> Model:
     """A recipe that needs validation answers and has none holds out some participants."""
-    if recipe.network == "linear":  # it has no way to mask language
-        training = [example for example in training if len(example.features.arrays["words"])]
+    kind = model_class(recipe)
+    training = [example for example in training if kind.can_learn_from(example.features)]
     if not recipe.needs_validation:
         validation = []
     elif training and not validation:
@@ -79,6 +80,8 @@ def fit(
     config = ModelConfig(
         name=name,
         recipe=recipe.for_training(),
+        revisions=kind.revisions(recipe),
+        own_features=own_names(example.features.own for example in training),
         languages=_languages(training),
         questions=sorted({e.features.question for e in training if e.features.question}),
         training=TrainingRecord(
@@ -94,16 +97,14 @@ def fit(
     key = digest(config.recipe, describe_data(training), describe_data(validation))
     trained = {} if trained is None else trained
     with resumable(key) as folder:
-        if key not in trained and recipe.network == "linear":
-            trained[key] = fit_linear(config, training)
+        if key not in trained and isinstance(config.recipe, LinearRecipe):
+            trained[key] = fit_linear(config, config.recipe, training)
         elif key not in trained:
             from demur.learning.loop import fit_network
 
             trained[key] = fit_network(config, training, validation, folder, metrics_log)
         model = copy(trained[key])
-        model.config = model.config.model_copy(
-            update={"recipe": recipe.model_copy(update={"mask": ()})}
-        )
+        model.config = model.config.model_copy(update={"recipe": recipe.without_mask()})
         if validation:
             calibrate(model, validation)
         model.config.recipe = recipe  # a masked channel is one that calibration did not expect

@@ -7,14 +7,14 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.learning.examples import Example, describe_data
-from demur.learning.linear.fit import starting_point
-from demur.learning.scoring import Scored, frame_truth, predict_examples
+from demur.learning.linear.fit import for_folds
+from demur.learning.scoring import Predictions, Scored, frame_truth, predict_examples
 from demur.learning.splits import grouped_folds
 from demur.learning.training import fit
 from demur.models.base import Model
 from demur.models.recipe import Recipe
 from demur.progress import progress
-from demur.signals.cache import Arrays, digest, remember_at
+from demur.signals.cache import Arrays, digest, pack, remember_at, unpack
 from demur.storage import resumable
 
 
@@ -32,10 +32,8 @@ def cross_validate(
     questions = {example.features.question for example in examples}
     if unseen_question and (None in questions or len(questions) < 2):
         raise InputError("unseen-question validation needs a question on every row, and two in all")
-    if starting_point(recipe, examples) is None:  # no fold may start from a model that met another
-        recipe = recipe.model_copy(update={"start_from": None})
-    frame_counts = [len(frame_truth(example)[0]) for example in examples]
-    frame_owner = np.repeat(np.arange(len(examples)), frame_counts)
+    recipe = for_folds(recipe, examples)
+    frame_counts = np.array([len(frame_truth(example)[0]) for example in examples])
     rounds = [
         (repeat, *masks)
         for repeat in range(repeats)
@@ -47,17 +45,21 @@ def cross_validate(
             recipe, [examples[index] for index in np.flatnonzero(fitted).tolist()], trained=trained
         )
         unseen = [examples[index] for index in np.flatnonzero(held).tolist()]
-        return predict_examples(model, unseen, use_question=use_question)
+        return pack(predict_examples(model, unseen, use_question=use_question).to_json())
 
-    pooled: list[Arrays] = [{} for _ in range(repeats)]
+    done: list[list[tuple[np.ndarray, Predictions]]] = [[] for _ in range(repeats)]
     job = digest(recipe, describe_data(examples), folds, repeats, unseen_question, use_question)
     with resumable(job) as folder:
         for step, (repeat, fitted, held) in enumerate(progress(rounds, "Folds", len(rounds))):
-            part = remember_at(folder / str(step), partial(run, fitted, held))
-            for name, values in part.items():
-                rows = held[frame_owner] if name.startswith("frames") else held
-                pooled[repeat].setdefault(name, np.zeros(len(rows), values.dtype))[rows] = values
-    return Scored(examples, pooled)
+            part = unpack(remember_at(folder / str(step), partial(run, fitted, held)))
+            done[repeat].append((np.flatnonzero(held), Predictions.from_json(part)))
+
+    def pooled(parts: list[tuple[np.ndarray, Predictions]]) -> Predictions:
+        rows = np.concatenate([held for held, _ in parts])
+        frames = rows.repeat(frame_counts[rows]).argsort(kind="stable")
+        return Predictions.pooled([found for _, found in parts], rows.argsort(), frames)
+
+    return Scored(examples, list(map(pooled, done)))
 
 
 def _rounds(

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, cast
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
+from typing_extensions import TypeVar
 
+from demur.errors import ModelError
 from demur.models.migrations import question_in_format_1
-from demur.models.recipe import ENCODER_KEYS, Recipe
+from demur.models.recipe import Recipe, make_recipe
 from demur.records import Channel
 from demur.signals.cache import FEATURE_VERSION, Arrays, digest
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
 from demur.signals.pretrained.adapters import adapter_identity
-from demur.signals.pretrained.hub import fetch
+from demur.signals.pretrained.hub import fetch, revision
 
 FORMAT_VERSION = 2
+
+ItsRecipe = TypeVar("ItsRecipe", bound=Recipe, default=Any)
 
 # How consulting a reasoner went.
 Outcome = Literal["used", "missing", "malformed", "ungrounded"]
@@ -52,13 +57,19 @@ class Fusion(BaseModel):
     outcomes: dict[str, int]
 
 
+def _as_recipe(given: Recipe | dict[str, Any]) -> Recipe:
+    return given if isinstance(given, Recipe) else make_recipe(given)
+
+
 class ModelConfig(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     format_version: int = FORMAT_VERSION
     feature_version: int = FEATURE_VERSION
     name: str
-    recipe: Recipe
+    recipe: Annotated[SerializeAsAny[Recipe], BeforeValidator(_as_recipe)]
+    # The encoders that it was trained on, by key.
+    revisions: dict[str, dict[str, str]] = {}
     threshold: float = 0.5
     # An ensemble of networks has thresholds of their own for its windows and for each seed.
     window_threshold: float | None = None
@@ -70,6 +81,7 @@ class ModelConfig(BaseModel):
     numbers_bah_questions: bool = False  # as format 1 did
     training: TrainingRecord = TrainingRecord.model_construct()
     fusion: Fusion | None = None
+    own_features: list[str] = []
     # Whatever else one kind of network needs to be rebuilt.
     details: dict[str, Any] = {}
 
@@ -95,6 +107,18 @@ class Features:
     from_data_set: bool = False
     # Stretches that must not count, such as those in another language.
     ignored: np.ndarray | None = None
+    # The user's own, by name: one value for the answer, or one for each stretch.
+    own: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Some of a model's input. For a data set it is cached, under its name and settings."""
+
+    name: str
+    settings: object
+    measure: Callable[[Clip], Arrays]
+    needs_face: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,17 +134,22 @@ class Prediction:
     rationale: str | None = None
 
 
-class Model(ABC):
+class Model(ABC, Generic[ItsRecipe]):
     """A trained model: `demur.load` gives one, and `demur.analyze` takes one."""
 
     def __init__(self, config: ModelConfig, weights: Arrays) -> None:
         self.config = config
         self.weights = weights
+        self._verified: Recipe | None = None
+
+    @property
+    def recipe(self) -> ItsRecipe:
+        return cast("ItsRecipe", self.config.recipe)
 
     @property
     def digest(self) -> str:
         config = self.config.model_dump_json(exclude={"recipe": {"text_adapter"}})
-        adapter = adapter_identity(self.config.recipe.text_adapter)
+        adapter = adapter_identity(self.config.recipe.adapter)
         return digest(config, adapter, self._weights_digest)
 
     @property
@@ -140,20 +169,46 @@ class Model(ABC):
         return f"<demur model {self.config.name!r}, recipe {self.config.recipe.name!r}>"
 
     @classmethod
-    def download(cls, recipe: Recipe) -> None:
-        """Fetch the encoders that a recipe names."""
-        for key in ENCODER_KEYS:
-            if name := getattr(recipe, key):
-                fetch(name, key)
+    def download(cls, recipe: ItsRecipe) -> dict[str, Path]:
+        """Fetch the encoders that a recipe names. Gives their folders, by key."""
+        return {key: fetch(name, key) for key, name in recipe.encoders.items()}
+
+    @classmethod
+    def revisions(cls, recipe: ItsRecipe) -> dict[str, dict[str, str]]:
+        return {key: revision(folder) for key, folder in cls.download(recipe).items()}
+
+    def verify(self) -> None:
+        """On other weights of the same name, its scores would be wrong and look right."""
+        if self._verified is self.recipe or not self.config.revisions:
+            return
+        found = self.revisions(self.recipe)
+        for key, trained in self.config.revisions.items():
+            if found.get(key, {}).get("sha256") != trained["sha256"]:
+                which = ", ".join(f"{name} {value[:40]}" for name, value in trained.items())
+                raise ModelError(
+                    f"{self.config.name} was trained on another {key} ({which}) than today's "
+                    f'"{self.recipe.encoders.get(key)}". Name a folder with the original, with '
+                    f"--set {key}=FOLDER, or train it again"
+                )
+        self._verified = self.recipe
 
     @classmethod
     @abstractmethod
-    def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
-        """Reduce an answer's signals to the network's input."""
+    def measurements(cls, recipe: ItsRecipe) -> list[Measurement]:
+        """Together, they reduce a clip to the model's input."""
+
+    @classmethod
+    def stretches(cls, clip: Clip, recipe: ItsRecipe) -> list[Clip]:
+        """What the user's feature functions are called on."""
+        return [clip]
+
+    @classmethod
+    def can_learn_from(cls, features: Features) -> bool:
+        return True
 
     @classmethod
     @abstractmethod
-    def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+    def columns(cls, features: Features, recipe: ItsRecipe) -> dict[str, np.ndarray]:
         """The input by name, with a value for each stretch."""
 
     @abstractmethod

@@ -1,11 +1,11 @@
-"""Frozen encoders' outputs for each window, cached."""
+"""Frozen encoders' outputs for each window, as measurements that the papers' models share."""
 
 import numpy as np
 
-from demur.models.recipe import Recipe
-from demur.models.windows import Windows, mean_within, present_at, window_texts, with_sound
+from demur.models.base import Measurement
+from demur.models.windows import Grid, mean_within, present_at, window_words, windows, with_sound
 from demur.signals.cache import Arrays
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip, Sound, once
 from demur.signals.pretrained.encoders import (
     load_speech_encoder,
     load_text_encoder,
@@ -17,46 +17,48 @@ SPEECH_SECONDS = 15.0  # attention costs the square of this
 SPEECH_CONTEXT_SECONDS = 0.25
 
 
-def speech_states(signals: Signals, recipe: Recipe, name: str) -> np.ndarray:
+@once
+def read_windows(
+    clip: Clip, grid: Grid, name: str, key: str, classifies: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The embedding of the phrases that overlap each window, and a classifier's logits."""
+    texts = [" ".join(word.text for word in words) for words in window_words(clip, grid)]
+    return load_text_encoder(name, key, classifies)(texts)
+
+
+def text_vectors(
+    into: str, grid: Grid, name: str, key: str, classifies: bool = False
+) -> Measurement:
+    def measure(clip: Clip) -> Arrays:
+        return {into: read_windows(clip, grid, name, key, classifies)[0]}
+
+    return Measurement(f"text vectors as {into}", (identity(name), grid), measure)
+
+
+def speech_states(into: str, grid: Grid, name: str) -> Measurement:
     """The encoder runs once over the sound, and each window takes the mean of its frames."""
 
-    def measure_block(spans: np.ndarray) -> np.ndarray:
+    def measure_block(sound: Sound, spans: np.ndarray) -> np.ndarray:
         start = max(0.0, spans[0, 0] - SPEECH_CONTEXT_SECONDS)
-        samples = signals.heard.recording.read(start, spans[-1, 1] + SPEECH_CONTEXT_SECONDS)
-        times, states = load_speech_encoder(name)(samples, signals.workers)
-        kept = present_at(signals, start + times)
+        samples = sound.recording.read(start, spans[-1, 1] + SPEECH_CONTEXT_SECONDS)
+        times, states = load_speech_encoder(name)(samples)
+        kept = present_at(sound, start + times)
         return mean_within(start + times[kept], states[kept], spans)
 
-    def measure() -> Arrays:
-        windows, width = Windows.over(signals, recipe), load_speech_encoder(name).width
-        return {"states": with_sound(signals, windows, width, measure_block, SPEECH_SECONDS)}
+    def measure(clip: Clip) -> Arrays:
+        width = load_speech_encoder(name).width
+        return {into: with_sound(clip, grid, width, measure_block, SPEECH_SECONDS)}
 
-    return signals.cached("speech states", (identity(name), recipe.grid), measure)["states"]
-
-
-def phrase_vectors(
-    signals: Signals, recipe: Recipe, name: str, key: str = "text_encoder"
-) -> np.ndarray:
-    """Each window takes the embedding of the phrases that overlap it."""
-
-    def measure() -> Arrays:
-        texts = window_texts(signals, Windows.over(signals, recipe))
-        return {"vectors": load_text_encoder(name, key, False)(texts, signals.workers)[0]}
-
-    return signals.cached("phrase vectors", (identity(name), recipe.grid), measure)["vectors"]
+    return Measurement(f"speech states as {into}", (identity(name), grid), measure)
 
 
-def face_vectors(signals: Signals, recipe: Recipe, name: str) -> np.ndarray:
+def face_vectors(into: str, grid: Grid, name: str) -> Measurement:
     """The mean embedding of the aligned faces in each window; NaN where there is none."""
 
-    def measure() -> Arrays:
-        windows, faces = Windows.over(signals, recipe), signals.face_embeddings
+    def measure(clip: Clip) -> Arrays:
+        spans, faces = windows(clip, grid).spans, clip.sight.embeddings
         if faces is None:
-            width = load_vision_encoder(name).width
-            return {"vectors": np.full((len(windows), width), np.nan, np.float32)}
-        means = mean_within(np.array(faces.times), faces.vectors(), windows.spans)
-        return {"vectors": means.astype(np.float32)}
+            return {into: np.full((len(spans), load_vision_encoder(name).width), np.nan, "f4")}
+        return {into: mean_within(*faces, spans).astype(np.float32)}
 
-    crops = signals.answer.crops
-    stored = crops and sorted((path.name, path.stat().st_size) for path in crops.iterdir())
-    return signals.cached("face vectors", (identity(name), recipe.grid, stored), measure)["vectors"]
+    return Measurement(f"face vectors as {into}", (identity(name), grid), measure, needs_face=True)

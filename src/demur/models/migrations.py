@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from demur.inputs.questions import BAH, BAH_QUESTIONS
+from demur.models.recipe import KINDS
 
 # Format 1 filed a question under a BAH number if it was worded like this.
 _BAH_WORDING = {
@@ -32,5 +33,8 @@ def migrate(fields: dict[str, Any]) -> dict[str, Any]:
                     coefficients[f"question {BAH}{number}"] = coefficients[f"question {number}"]
         asked = [name.removeprefix("question ") for name in shortcuts.get("question", ())]
         questions = [name for name in asked if name != "intercept"]
+        # It stored every model's keys, whichever model it was.
+        known = KINDS[fields["recipe"]["network"]].model_fields
+        fields["recipe"] = {key: value for key, value in fields["recipe"].items() if key in known}
         fields |= {"format_version": 2, "questions": questions, "numbers_bah_questions": True}
     return fields

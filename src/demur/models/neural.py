@@ -5,22 +5,28 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from typing_extensions import TypeVar
 
 from demur.compute.torch_device import device
 from demur.errors import ModelError
 from demur.models.adaptation import adapted
 from demur.models.base import Features, Model, Prediction
+from demur.models.extensions import imported, own_matrix
 from demur.models.layers import Batch, Standardise
-from demur.models.recipe import Recipe
+from demur.models.recipe import NetworkRecipe
+from demur.models.windows import windows
 from demur.records import Channel
 from demur.signals.cache import Arrays
+from demur.signals.clip import Clip
 
 Outputs = dict[str, Tensor]
+ItsRecipe = TypeVar("ItsRecipe", bound=NetworkRecipe, default=Any)
 
 ANSWERS_AT_ONCE = 64
 
@@ -28,7 +34,7 @@ ANSWERS_AT_ONCE = 64
 class Network(nn.Module):
     """Takes a `Batch`; gives a "logit" for each answer, and "local" in [0, 1] for each window."""
 
-    def __init__(self, recipe: Recipe, widths: dict[str, int]) -> None:
+    def __init__(self, recipe: NetworkRecipe, widths: dict[str, int]) -> None:
         super().__init__()
         self.recipe = recipe
         self.standardise = nn.ModuleDict({name: Standardise(n) for name, n in widths.items()})
@@ -77,10 +83,24 @@ def run_network(network: Network, inputs: Sequence[Arrays]) -> list[Arrays]:
     return results
 
 
-class NeuralModel(Model):
+class NeuralModel(Model[ItsRecipe]):
+    network: ClassVar[type[Network]]
+
     @classmethod
-    @abstractmethod
-    def build(cls, recipe: Recipe, widths: dict[str, int]) -> Network: ...
+    def build(cls, recipe: ItsRecipe, widths: dict[str, int]) -> Network:
+        kind = imported(recipe.network_class) if recipe.network_class else cls.network
+        if not (isinstance(kind, type) and issubclass(kind, Network)):
+            raise ModelError(f'"{recipe.network_class}" must subclass demur.models.neural.Network')
+        return kind(recipe, widths)
+
+    @classmethod
+    def stretches(cls, clip: Clip, recipe: ItsRecipe) -> list[Clip]:
+        laid = windows(clip, recipe.grid)
+        pairs = zip(laid.layout()["words"].tolist(), laid.spans.tolist(), strict=True)
+        return [clip.cut(a, b, tuple(span) if laid.timed else None) for (a, b), span in pairs]
+
+    def own_inputs(self, features: Features) -> np.ndarray:
+        return own_matrix(features.own, self.config.own_features, len(features.arrays["spans"]))
 
     @classmethod
     @abstractmethod
@@ -94,9 +114,9 @@ class NeuralModel(Model):
     def prepare(self, training: Sequence[Features]) -> None:
         """Settle the channels and the input widths, before any network is built."""
         found = {channel for one in training for channel in self.channels_in(one.arrays)}
-        self.config.channels = [name for name in self.config.recipe.channels if name in found]
+        self.config.channels = [name for name in self.recipe.channels if name in found]
         if not self.config.channels:
-            wanted = " or ".join(self.config.recipe.channels)
+            wanted = " or ".join(self.recipe.channels)
             raise ModelError(f"no training answer has any {wanted} to learn from")
         widths = {name: array.shape[1] for name, array in self.inputs(training[0]).items()}
         self.config.details["widths"] = widths
@@ -105,14 +125,14 @@ class NeuralModel(Model):
         """For a network that can score windows in more than one way. `merit` rates it as it is."""
 
     def only_if_used(self, channel: Channel, values: np.ndarray) -> np.ndarray:
-        used = channel in self.config.channels and channel not in self.config.recipe.mask
+        used = channel in self.config.channels and channel not in self.recipe.mask
         return values if used else np.full_like(values, np.nan)
 
     @cached_property
     def networks(self) -> list[Network]:
         networks = []
-        for index in range(len(self.config.recipe.seeds)):
-            network = self.build(self.config.recipe, self.config.details["widths"])
+        for index in range(len(self.recipe.seeds)):
+            network = self.build(self.recipe, self.config.details["widths"])
             try:
                 network.load_arrays(under(f"{index}.", self.weights))
             except RuntimeError as error:
@@ -131,7 +151,7 @@ class NeuralModel(Model):
         ]
 
     def _run(self, network: Network, inputs: Sequence[Arrays]) -> list[Arrays]:
-        steps = self.config.recipe.tta_steps
+        steps = self.recipe.tta_steps
         if not steps:
             return run_network(network, inputs)
         return [
@@ -141,7 +161,7 @@ class NeuralModel(Model):
 
     def _combine(self, features: Features, outputs: Sequence[Arrays]) -> Prediction:
         seeds = np.array([output["probability"] for output in outputs], float)
-        masked = self.config.recipe.mask
+        masked = self.recipe.mask
         present = [name for name in self.channels_in(features.arrays) if name not in masked]
         used = tuple(channel for channel in self.config.channels if channel in present)
         warnings = tuple(

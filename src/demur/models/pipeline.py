@@ -1,6 +1,6 @@
 """Measure and predict with any model, with its reasoner if it has one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -9,30 +9,40 @@ import numpy as np
 
 from demur.errors import InputError
 from demur.inputs.questions import question_key
-from demur.models.base import Features, Model, Prediction
+from demur.models.base import Features, Measurement, Model, Prediction
+from demur.models.extensions import column_features, own_features, version_of
 from demur.models.recipe import USE_TIME_KEYS, Recipe, make_recipe, tidy_keys
 from demur.models.store import model_class
 from demur.records import Answer
-from demur.signals.measure import Signals
+from demur.signals.cache import Arrays
+from demur.signals.clip import Clip
 
 
-def signals_for(
-    answer: Answer, recipe: Recipe, workers: int, *, use_cache: bool = False
-) -> Signals:
-    return Signals(answer, recipe.transcriber, workers, recipe.vision_encoder, use_cache=use_cache)
+def measure(clip: Clip, answer: Answer, recipe: Recipe) -> Features:
+    return gather(lambda measurement: measurement.measure(clip), answer, recipe)
 
 
-def measure(signals: Signals, recipe: Recipe) -> Features:
-    arrays = model_class(recipe).measure(signals, recipe)
+def gather(take: Callable[[Measurement], Arrays], answer: Answer, recipe: Recipe) -> Features:
+    """`take` makes a measurement, or finds it in a cache."""
+    kind, own = model_class(recipe), column_features(recipe.columns, answer.metadata)
+    wanted, faces = kind.measurements(recipe), "face" in recipe.channels
     if recipe.reasoner:
         from demur.models.reasoner.evidence import measure_context
 
-        arrays = arrays | signals.cached("context", None, lambda: measure_context(signals))
-    answer = signals.answer
-    return Features(arrays, question_key(answer.question), answer.metadata, signals.use_cache)
+        wanted.append(Measurement("context", faces, measure_context, faces))
+    if recipe.features:
+        settings = [version_of(path) for path in recipe.features], [m.settings for m in wanted]
+
+        def call(clip: Clip) -> Arrays:
+            return own_features(recipe.features, kind.stretches(clip, recipe))
+
+        own |= take(Measurement("own features", settings, call, faces))
+    arrays = {name: array for one in wanted for name, array in take(one).items()}
+    return Features(arrays, question_key(answer.question), answer.metadata, own=own)
 
 
 def predict(model: Model, batch: Sequence[Features]) -> list[Prediction]:
+    model.verify()
     batch = [replace(one, question=model.config.known_question(one.question)) for one in batch]
     predictions = model.predict(batch)
     config = model.config
@@ -55,10 +65,12 @@ def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
     if not settings:
         return model
     recipe = make_recipe(model.config.recipe.model_dump() | settings)
-    if fixed := sorted(set(settings) - USE_TIME_KEYS):
+    # An encoder may be named anew, since `verify` holds it to the same weights.
+    free = USE_TIME_KEYS & {*type(recipe).model_fields} | {*model.config.revisions}
+    if fixed := sorted(set(settings) - free):
         raise InputError(
             f"{fixed[0]} was fixed when the model was trained; in use, only these can be set: "
-            + ", ".join(sorted(USE_TIME_KEYS))
+            + ", ".join(sorted(free))
         )
     config = model.config.model_copy(update={"recipe": recipe})
     # A fusion's weight and threshold hold only for the reasoner that they were chosen with.

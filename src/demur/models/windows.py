@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from demur.inputs.runs import FRAME_RATE, frame
-from demur.models.recipe import Recipe
 from demur.records import Word
 from demur.signals.asr.alignment import SECONDS_PER_WORD
 from demur.signals.cache import Arrays
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip, Sound, once
+from demur.signals.measures import phrases
 
 BLOCK_SECONDS = 100.0
 LEAST_PRESENT = 0.2
+
+Grid = tuple[float, float]  # the length of a window, and the hop to the next
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,6 @@ class Windows:
     spans: np.ndarray
     word_spans: np.ndarray
     timed: bool
-
-    @classmethod
-    def over(cls, signals: Signals, recipe: Recipe) -> Windows:
-        word_spans = np.array([(w.start, w.end) for w in signals.words], float).reshape(-1, 2)
-        duration = signals.duration
-        if np.isnan(word_spans).any():
-            pace = (duration - signals.start) / len(word_spans) if duration else SECONDS_PER_WORD
-            word_spans = signals.start + (np.arange(len(word_spans))[:, None] + [0, 1]) * pace
-        end = max(duration or len(word_spans) * SECONDS_PER_WORD, signals.start + 0.01)
-        # A last sliver is too short to measure, so it joins the window before.
-        count = max(1, math.ceil((end - signals.start - recipe.window) / recipe.hop - 0.1) + 1)
-        starts = signals.start + np.arange(count) * recipe.hop
-        spans = np.c_[starts, np.r_[starts[:-1] + recipe.window, end]]
-        return cls(spans, word_spans, duration is not None)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -60,19 +48,36 @@ class Windows:
         yield from np.array_split(self.spans, np.clip(count, 1, len(self)))
 
 
+@once
+def windows(clip: Clip, grid: Grid) -> Windows:
+    word_spans = np.array([(word.start, word.end) for word in clip.words], float).reshape(-1, 2)
+    (window, hop), duration = grid, clip.end
+    if np.isnan(word_spans).any():
+        pace = (duration - clip.start) / len(word_spans) if duration else SECONDS_PER_WORD
+        word_spans = clip.start + (np.arange(len(word_spans))[:, None] + [0, 1]) * pace
+    end = max(duration or len(word_spans) * SECONDS_PER_WORD, clip.start + 0.01)
+    # A last sliver is too short to measure, so it joins the window before.
+    count = max(1, math.ceil((end - clip.start - window) / hop - 0.1) + 1)
+    starts = clip.start + np.arange(count) * hop
+    return Windows(
+        np.c_[starts, np.r_[starts[:-1] + window, end]], word_spans, duration is not None
+    )
+
+
 def with_sound(
-    signals: Signals,
-    windows: Windows,
+    clip: Clip,
+    grid: Grid,
     width: int,
-    measure: Callable[[np.ndarray], np.ndarray],
+    measure: Callable[[Sound, np.ndarray], np.ndarray],
     seconds: float = BLOCK_SECONDS,
 ) -> np.ndarray:
     """`measure` each block of windows. Where the sound is absent, the values are NaN."""
-    if signals.sound is None:
-        return np.full((len(windows), width), np.nan, np.float32)
-    values = np.vstack([measure(block) for block in windows.blocks(seconds)]).astype(np.float32)
-    present = signals.sound.voice.present
-    shares = [present[frame(a) : frame(b)].sum() / max(1, frame(b - a)) for a, b in windows.spans]
+    laid, sound = windows(clip, grid), clip.sound
+    if sound is None:
+        return np.full((len(laid), width), np.nan, np.float32)
+    values = np.vstack([measure(sound, block) for block in laid.blocks(seconds)]).astype(np.float32)
+    present = sound.voice.present
+    shares = [present[frame(a) : frame(b)].sum() / max(1, frame(b - a)) for a, b in laid.spans]
     values[np.array(shares) < LEAST_PRESENT] = np.nan
     return values
 
@@ -87,20 +92,17 @@ def mean_within(times: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.
     return (sums[stop] - sums[first]) / counts[:, None]  # type: ignore[no-any-return]
 
 
-def present_at(signals: Signals, times: np.ndarray) -> np.ndarray:
-    present = signals.heard.voice.present
+def present_at(sound: Sound, times: np.ndarray) -> np.ndarray:
+    present = sound.voice.present
     return present[np.minimum((times * FRAME_RATE).astype(int), len(present) - 1)]  # type: ignore[no-any-return]
 
 
-def window_words(signals: Signals, windows: Windows) -> list[list[Word]]:
+@once
+def window_words(clip: Clip, grid: Grid) -> list[Sequence[Word]]:
     """As in both papers, a window holds the whole of every phrase that overlaps it."""
-    phrases = np.array(signals.phrases, int).reshape(-1, 2)
-    spans = np.c_[windows.word_spans[phrases[:, 0], 0], windows.word_spans[phrases[:, 1] - 1, 1]]
+    laid, ranges = windows(clip, grid), np.array(phrases(clip), int).reshape(-1, 2)
+    spans = np.c_[laid.word_spans[ranges[:, 0], 0], laid.word_spans[ranges[:, 1] - 1, 1]]
     return [
-        signals.words[phrases[first, 0] : phrases[stop - 1, 1]] if stop > first else []
-        for first, stop in windows.overlapping(spans)
+        clip.words[ranges[first, 0] : ranges[stop - 1, 1]] if stop > first else []
+        for first, stop in laid.overlapping(spans)
     ]
-
-
-def window_texts(signals: Signals, windows: Windows) -> list[str]:
-    return [" ".join(word.text for word in words) for words in window_words(signals, windows)]

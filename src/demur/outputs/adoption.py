@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from demur.outputs.report.pages import ANSWERS, INDEX, file_stem
-from demur.outputs.tables import COLUMNS, FILES, answer_row, item_rows
+from demur.outputs.tables import FILES
 from demur.records import Analysis, Table
 from demur.storage import OutputFolder, content_digest
+from demur.tidy import COLUMNS, answer_row, item_rows
 
 # Columns have since been added, each at the end.
 _WIDTHS: dict[Table, int] = {"answers": 16, "moments": 5, "cues": 6, "parts": 9}

@@ -7,7 +7,7 @@ from sklearn.metrics import precision_recall_curve
 from demur.learning.calibration import THRESHOLDS, f1_curve
 from demur.learning.examples import labels_of
 from demur.learning.metrics import calibration_bins
-from demur.learning.scoring import SHORTCUT, Scored
+from demur.learning.scoring import Scored
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 MODEL, BASELINE, GUIDE = "#0072B2", "#D55E00", "#888888"
@@ -15,15 +15,14 @@ MODEL, BASELINE, GUIDE = "#0072B2", "#D55E00", "#888888"
 
 def draw_curves(scored: Scored) -> Figure:
     labels = np.tile(labels_of(scored.examples), len(scored.repeats))
-    systems = [("model", "probability", MODEL, "-")]
+    systems = [("model", [repeat.probability for repeat in scored.repeats], MODEL, "-")]
     for key, title in (("both", "question + word count"), ("word_count", "word count")):
-        if SHORTCUT + key in scored.repeats[0] and len(systems) == 1:
-            systems.append((title, SHORTCUT + key, BASELINE, "--"))
-
+        if key in scored.repeats[0].shortcuts and len(systems) == 1:
+            systems.append((title, [one.shortcuts[key] for one in scored.repeats], BASELINE, "--"))
     figure = Figure((12, 4), layout="constrained")
     precision, threshold, reliability = figure.subplots(1, 3)
-    for title, key, colour, style in systems:
-        scores = np.concatenate([repeat[key] for repeat in scored.repeats])
+    for title, repeats, colour, style in systems:
+        scores = np.concatenate(repeats)
         line = {"color": colour, "linestyle": style, "label": title}
         if labels.any():
             precisions, recalls, _ = precision_recall_curve(labels, scores)

@@ -153,5 +153,5 @@ def write_evaluation(report: Evaluation, folder: Path) -> None:
             for row, example in enumerate(report.scored.examples):
                 answer = example.answer
                 cells = (answer.id, answer.participant, answer.question, answer.label, number)
-                scores = (round(repeat["probability"][row], 6), int(repeat["called"][row]))
+                scores = (round(repeat.probability[row], 6), int(repeat.called[row]))
                 writer.writerow([*map(as_cell, cells), *scores])

@@ -73,6 +73,10 @@ class ResultsFolder:
         before_ledger: dict[str, int] = {}
         for position, entry in self._entries():
             with suppress(KeyError, TypeError):
+                if entry["version"] > JOURNAL_VERSION:
+                    raise InputError(
+                        f"{self.out.path} was written by a newer Demur; upgrade to use it"
+                    )
                 name, failed = entry["result"]["id"], entry["result"]["status"] == "error"
                 if entry["version"] < JOURNAL_VERSION:
                     before_ledger[name] = position

@@ -5,7 +5,6 @@ import re
 from demur.records import Analysis, Part, verdict_of
 
 SILENCES = ("pause", "onset_latency")
-CUE_NAMES = {"want_resist": "wanting vs resisting", "self_correction": "self-correction"}
 
 
 def printable(text: str) -> str:

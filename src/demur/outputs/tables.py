@@ -1,53 +1,16 @@
-"""The tidy tables, as CSV files and as DataFrames. docs/tables.md describes every column."""
-
-from __future__ import annotations
+"""The tidy tables as CSV files."""
 
 import csv
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from demur.errors import InputError
-from demur.outputs.delivery import MEASURES, delivery_of
 from demur.records import Analysis, Table
 from demur.storage import OutputFolder
+from demur.tidy import COLUMNS, AnswerTable, item_rows
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-Row = dict[str, Any]
-
-_ANSWER_FIELDS = (
-    *("id", "participant", "question", "status", "reason", "probability", "label"),
-    *("threshold", "used", "duration", "language", "face_coverage", "transcript"),
-    *("rationale", "warnings", "model", "verdict", "share", "without_question"),
-)
-_COUNTS = ("word_count", "moment_count", "cue_count")
-_AGAINST_USUAL = tuple(f"{name}_vs_usual" for name in MEASURES)
-_WORDS, _CHARACTERS = ("first_word", "last_word"), ("start_char", "end_char")
-_PASSAGE = ("id", "start", "end", "probability", "text", *_CHARACTERS, *_WORDS)
-COLUMNS: dict[Table, tuple[str, ...]] = {
-    "answers": (*_ANSWER_FIELDS, *_COUNTS, *MEASURES, *_AGAINST_USUAL),
-    "moments": _PASSAGE,
-    "curve": _PASSAGE,
-    "cues": ("id", "start", "end", "channel", "kind", "text", *_WORDS),
-    "words": ("id", "start", "end", "text"),
-    "parts": (
-        *("id", "start", "end", "status", "reason", "probability", "label", "text", "rationale"),
-        *_WORDS,
-    ),
-}
 FILES: dict[Table, str] = {table: f"{table}.csv" for table in COLUMNS if table != "words"}
-_TYPES = dict.fromkeys(("label", *_COUNTS, *_WORDS, *_CHARACTERS), "Int64") | dict.fromkeys(
-    (
-        *("probability", "threshold", "duration", "start", "end", "share", "without_question"),
-        *("face_coverage", *MEASURES, *_AGAINST_USUAL),
-    ),
-    "float64",
-)
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 
 
@@ -56,83 +19,6 @@ def as_cell(value: object) -> object:
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return value if _NUMBER.fullmatch(value) else f"'{value}"
     return value
-
-
-def answer_row(analysis: Analysis) -> Row:
-    """Demur's own columns, but for those that need the participant's other answers."""
-    counted = (analysis.words, analysis.moments, analysis.cues)
-    known = (analysis.status != "error", analysis.status == "ok", analysis.status != "error")
-    return {
-        **{name: getattr(analysis, name) for name in _ANSWER_FIELDS},
-        "used": "+".join(analysis.used),
-        "warnings": "; ".join(analysis.warnings),
-        **{n: len(c) if k else None for n, c, k in zip(_COUNTS, counted, known, strict=True)},
-        **delivery_of(analysis),
-    }
-
-
-def item_rows(analysis: Analysis, table: Table) -> Iterator[list[Any]]:
-    names = COLUMNS[table][1:]
-    return ([analysis.id, *(getattr(item, n) for n in names)] for item in getattr(analysis, table))
-
-
-class AnswerTable:
-    """Demur's columns, then the user's. One of theirs with a name of ours gets `input_` first."""
-
-    def __init__(self) -> None:
-        self._rows: list[tuple[Row, Any]] = []
-        self._titles: dict[str, None] = {}
-
-    def add(self, analysis: Analysis) -> None:
-        row = answer_row(analysis)
-        self._rows.append((row, analysis.columns))
-        for title, cell in analysis.columns.items():
-            repeats_ours = title in {"id", "participant", "question"} and (
-                cell in (None, "") or str(cell) == row[title]
-            )
-            if not repeats_ours:
-                self._titles[title] = None
-
-    def header(self) -> list[str]:
-        names = dict.fromkeys(COLUMNS["answers"])
-        for title in self._titles:
-            name = title
-            while name in names or (name != title and name in self._titles):
-                name = f"input_{name}"
-            names[name] = None
-        return list(names)
-
-    def rows(self) -> Iterator[list[Any]]:
-        levels: dict[tuple[str, str], list[float]] = defaultdict(list)
-        for row, _ in self._rows:
-            for name in MEASURES:
-                if row["participant"] and row[name] is not None:
-                    levels[row["participant"], name].append(row[name])
-        usual = {key: fmean(values) for key, values in levels.items() if len(values) > 1}
-        for row, given in self._rows:
-            against = (
-                None
-                if row[name] is None or (level := usual.get((row["participant"], name))) is None
-                else round(row[name] - level, 3)
-                for name in MEASURES
-            )
-            yield [*row.values(), *against, *map(given.get, self._titles)]
-
-
-def as_frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:
-    import pandas as pd
-
-    if table not in COLUMNS:
-        raise InputError(f"there is no table {table!r}; choose one of: {', '.join(COLUMNS)}")
-    if table == "answers":
-        answers = AnswerTable()
-        for analysis in analyses:
-            answers.add(analysis)
-        frame = pd.DataFrame(list(answers.rows()), columns=answers.header())
-    else:
-        rows = [row for analysis in analyses for row in item_rows(analysis, table)]
-        frame = pd.DataFrame(rows, columns=list(COLUMNS[table]))
-    return frame.astype({name: _TYPES[name] for name in COLUMNS[table] if name in _TYPES})
 
 
 class _CsvWriter:

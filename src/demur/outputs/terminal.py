@@ -7,7 +7,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from demur.outputs.phrases import CUE_NAMES, coverage, is_long, printable, silences_before, verdict
+from demur.cue_kinds import cue_kind
+from demur.outputs.phrases import coverage, is_long, printable, silences_before, verdict
 from demur.records import Analysis, Cue
 
 WORDS_SHOWN, MOMENTS_SHOWN, CUES_SHOWN = 200, 8, 4
@@ -64,7 +65,7 @@ def show(console: Console, analysis: Analysis) -> None:
 
     kinds: dict[tuple[str, str], list[Cue]] = defaultdict(list)
     for cue in analysis.cues:
-        kinds[cue.channel, CUE_NAMES.get(cue.kind, cue.kind.replace("_", " "))].append(cue)
+        kinds[cue.channel, cue_kind(cue.kind).name].append(cue)
     _show_rows(console, "Cues", [(*key, _examples(cues)) for key, cues in sorted(kinds.items())])
 
 

@@ -21,6 +21,7 @@ from demur.api import SAMPLE
 from demur.batch import analyze_one
 from demur.compute.hardware import MAX_WORKERS, one_blas_thread, workers_for
 from demur.compute.pools import DECODERS
+from demur.compute.runtime import Runtime
 from demur.errors import ModelError
 from demur.inputs.media import lasts_longer
 from demur.models.base import Model
@@ -38,9 +39,9 @@ CLIENT_LEFT = 499
 class Engine:
     def __init__(self, model: Model, settings: Settings, scratch: Path) -> None:
         self.model, self.settings, self.scratch = model, settings, scratch
-        self.text_workers = workers_for(MAX_WORKERS)
+        self._text_runtime = Runtime(workers_for(MAX_WORKERS))
         # Twice the workers, so that the next text is ready whenever the encoder comes free.
-        self._texts = ThreadPoolExecutor(2 * self.text_workers)
+        self._texts = ThreadPoolExecutor(2 * self._text_runtime.workers)
         self._recordings = ThreadPoolExecutor(RECORDINGS_AT_ONCE)
         self._recording_turn = asyncio.Semaphore(RECORDINGS_AT_ONCE)
         self.live = ThreadPoolExecutor(settings.max_live)
@@ -52,9 +53,7 @@ class Engine:
         heard = analyze_one(Answer("sample", media=SAMPLE), self.model)
         if heard.status == "error":
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
-        analyze_answer(
-            Answer("sample", text=heard.transcript), self.model, workers=self.text_workers
-        )
+        self._text_runtime.run(analyze_answer, Answer("sample", text=heard.transcript), self.model)
 
     def close(self) -> None:
         for pool in (self._texts, self._recordings, self.live):
@@ -78,7 +77,7 @@ class Engine:
 
     async def analyze(self, answer: Answer, request: Request) -> Analysis:
         if answer.media is None:
-            work = partial(analyze_answer, answer, self.model, self.text_workers)
+            work = partial(self._text_runtime.run, analyze_answer, answer, self.model)
             return await on(self._texts, work)
         analysis = await self.on_recording(partial(analyze_one, answer, self.model), request)
         return replace(analysis, media=None)  # a temporary file's path means nothing to the client

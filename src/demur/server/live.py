@@ -1,22 +1,24 @@
 """Analyse speech while it goes on: transcribe each phrase as it ends, then score the words."""
 
-import json
-import wave
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import accumulate
 from typing import Any
 
 import av
 import numpy as np
 from faster_whisper.vad import get_vad_model
 
-from demur.batch import analyze_one
+from demur.analysis import analyze_clip
+from demur.batch import in_a_worker
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.locating import located
 from demur.models.base import Model
-from demur.parts import moved, with_highest_score
+from demur.parts import joined, moved
 from demur.records import Analysis, Answer, Word
+from demur.signals.clip import Clip, Sound
+from demur.signals.loading import transcribed
 from demur.signals.voice.tracks import DETECTOR_HOP, DETECTOR_ON
 
 FULL_SCALE = 2**15
@@ -38,12 +40,10 @@ _LISTS = ("words", "cues", "moments", "curve", "unusable")
 class LiveSession:
     """`add` and `update` may run on different threads; each on only one at a time."""
 
-    def __init__(self, folder: Path, model: Model, rate: int, question: str | None) -> None:
-        folder.mkdir()
-        self._folder, self._model, self._rate, self._question = folder, model, rate, question
+    def __init__(self, model: Model, rate: int, question: str | None) -> None:
+        self._model, self._rate, self._answer = model, rate, Answer("live", question=question)
         self._resampler = av.AudioResampler("s16", "mono", RATE)
-        self._sound = folder / "sound.pcm"
-        self._sound.touch()
+        self._sound = bytearray()
         self._odd_byte = b""
         self.samples = 0
         self._peak = 1 / MOST_GAIN
@@ -68,8 +68,7 @@ class LiveSession:
             frame.sample_rate = self._rate
             blocks = [block.to_ndarray()[0] for block in self._resampler.resample(frame)]
             samples = np.concatenate([samples[:0], *blocks])
-        with self._sound.open("ab") as file:
-            file.write(samples.tobytes())
+        self._sound += samples.tobytes()
         self.samples += len(samples)
 
     def update(self) -> Analysis | None:
@@ -81,8 +80,7 @@ class LiveSession:
         if (self._settled - self._part_start) / FRAMES_A_SECOND > PART_SECONDS:
             self._part_start, self._settled_words = self._settled, 0
             self._parts.append(self._parts[-1])
-        phrase = Answer("live", media=self._write("phrase", self._settled, cut))
-        heard = analyze_one(phrase, self._model).words
+        heard = in_a_worker(_hear, self._model, self._read(self._settled, cut))
         offset = self._settled / FRAMES_A_SECOND
         self._words[self._settled_words :] = [moved(word, 0, offset) for word in heard]
         self._heard = cut
@@ -94,24 +92,11 @@ class LiveSession:
 
     def finish(self) -> Analysis:
         """The ordinary analysis of all the sound, which owes nothing to the updates."""
-        answer = Answer("live", media=self._write("live", 0, None), question=self._question)
-        return replace(analyze_one(answer, self._model), media=None)
+        return in_a_worker(_analyze, self._model, self._answer, self._read(0, None), None)
 
     def _read(self, first: int, stop: int | None) -> np.ndarray:
-        start = first * DETECTOR_HOP
-        count = (self.samples if stop is None else stop * DETECTOR_HOP) - start
-        return np.fromfile(self._sound, "<i2", count, offset=start * SAMPLE_BYTES)
-
-    def _write(self, name: str, first: int, stop: int | None) -> Path:
-        path = self._folder / f"{name}.wav"
-        with wave.open(str(path), "wb") as file:
-            file.setparams((1, SAMPLE_BYTES, RATE, 0, "NONE", ""))
-            last = self.samples // DETECTOR_HOP if stop is None else stop
-            for at in range(first, last, LONGEST_CUT):
-                file.writeframes(self._read(at, min(last, at + LONGEST_CUT)).tobytes())
-            if stop is None:
-                file.writeframes(self._read(last, None).tobytes())
-        return path
+        size = DETECTOR_HOP * SAMPLE_BYTES
+        return np.frombuffer(self._sound[first * size : stop and stop * size], np.int16)
 
     def _detect(self) -> None:
         known = len(self._speech)
@@ -149,12 +134,8 @@ class LiveSession:
         """Hand the words to the ordinary analysis as the transcript of this part's sound."""
         offset = self._part_start / FRAMES_A_SECOND
         timed = [moved(word, 0, -offset) for word in self._words]
-        pieces = [{"text": word.text, "start": word.start, "end": word.end} for word in timed]
-        transcript = self._folder / "words.json"
-        transcript.write_text(json.dumps({"segments": pieces}), "utf-8")
-        media = self._write("part", self._part_start, cut)
-        part = analyze_one(Answer("live", media, transcript, question=self._question), self._model)
-        before = sum(len(earlier.words) for earlier in self._parts[:-1])
+        samples = self._read(self._part_start, cut)
+        part = in_a_worker(_analyze, self._model, self._answer, samples, timed)
         # Only the first part has a start to be slow about.
         cues = tuple(
             replace(cue, kind="pause") if offset and cue.kind == "onset_latency" else cue
@@ -162,30 +143,34 @@ class LiveSession:
         )
         part = replace(part, cues=cues)
         placed: dict[str, Any] = {
-            name: tuple(moved(item, before, offset) for item in getattr(part, name))
-            for name in _LISTS
+            name: tuple(moved(item, 0, offset) for item in getattr(part, name)) for name in _LISTS
         }
         return replace(
             part,
             duration=cut / FRAMES_A_SECOND,
             contours=None if offset else part.contours,
             transcript_source=self._model.config.recipe.transcriber,
-            media=None,
             parts=(),
             **placed,
         )
 
 
+def _hear(model: Model, samples: np.ndarray) -> Sequence[Word]:
+    return transcribed(Clip(sound=Sound.of(samples, RATE)), model.config.recipe.transcriber).words
+
+
+def _analyze(
+    model: Model, answer: Answer, samples: np.ndarray, words: list[Word] | None
+) -> Analysis:
+    clip = Clip(words or (), Sound.of(samples, RATE))
+    if words is None:
+        clip = transcribed(clip, model.config.recipe.transcriber)
+    return analyze_clip(clip, answer, model)
+
+
 def _joined(parts: list[Analysis]) -> Analysis:
-    scored = [part for part in parts if part.probability is not None]
-    lists: dict[str, Any] = {
-        name: tuple(item for part in parts for item in getattr(part, name)) for name in _LISTS
-    }
-    whole = replace(
-        (scored or parts)[-1],
-        duration=parts[-1].duration,
-        contours=parts[-1].contours,
-        transcript=" ".join(word.text for word in lists["words"]),
-        **lists,
-    )
-    return located(with_highest_score(whole, parts))
+    firsts = [0, *accumulate(len(part.words) for part in parts[:-1])]
+    whole = joined(parts[-1], parts, firsts, _LISTS)
+    transcript = " ".join(word.text for word in whole.words)
+    language = next((part.language for part in reversed(parts) if part.language), None)
+    return located(replace(whole, transcript=transcript, language=language))

@@ -39,9 +39,8 @@ async def live(
             return await _fail(socket, BUSY, reason)
         engine.live_sessions += 1
         try:
-            async with engine.folder() as folder:
-                session = LiveSession(folder, engine.model, rate, question or None)
-                code = await _Stream(socket, engine, session, view).run()
+            session = LiveSession(engine.model, rate, question or None)
+            code = await _Stream(socket, engine, session, view).run()
         except DemurError as error:
             return await _fail(socket, BAD_INPUT, str(error))
         finally:
@@ -67,7 +66,7 @@ class _Stream:
         try:
             asked_to_end = await self._listen(updates)
         finally:
-            # Not cancelled: its thread would go on using the folder.
+            # Not cancelled: its thread would go on, and keep its place in the pool.
             self.listening = False
             await updates
         if not self.session.samples:

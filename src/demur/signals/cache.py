@@ -14,6 +14,8 @@ from demur.storage import atomically, cache_folder
 
 # Raise this when a measurement changes, so that old entries are not reused.
 FEATURE_VERSION = 3
+# And this, when the change means that models trained before it would be misled.
+OLDEST_USABLE_FEATURES = 1
 CHECKSUM_BYTES = 32
 PACKED = "json"
 PRIVATE = 0o600  # entries can hold what people said

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
+from demur.signals.measures import wording
 
 # BAH's longest answer has 278 words and lasts 96 s; its average lasts 27 s.
 LONG_WORDS, LONG_SECONDS = 300, 120.0
@@ -14,18 +15,18 @@ TURN_GAP_SECONDS = 4.0
 SENTENCE_END_WORTH = 1.0  # as good a place to cut as a pause of this many seconds
 
 
-def split_answers(signals: Signals) -> list[tuple[int, int]]:
+def split_answers(clip: Clip) -> list[tuple[int, int]]:
     """The first word and the stop of each answer. Every word is in exactly one."""
-    words = signals.words
+    words = clip.words
     starts, ends = np.array([(word.start or 0, word.end or 0) for word in words], float).T
     if len(words) <= LONG_WORDS and ends.max() - starts[0] <= LONG_SECONDS:
         return [(0, len(words))]
     # gaps[i] and worth[i] are about a cut before word i.
     gaps = np.r_[0, starts[1:] - np.maximum.accumulate(ends)[:-1]]
     worth = np.maximum(gaps, 0)
-    worth[[first for first, _ in signals.wording.passage_words]] += SENTENCE_END_WORTH
+    worth[[first for first, _ in wording(clip).passage_words]] += SENTENCE_END_WORTH
 
-    turns = signals.replies or set(np.flatnonzero(gaps >= TURN_GAP_SECONDS).tolist())
+    turns = clip.replies or set(np.flatnonzero(gaps >= TURN_GAP_SECONDS).tolist())
     shortest, longest = PART_WORDS
     cuts = [0]
     for first, stop in pairwise(sorted({0, *turns, len(words)})):

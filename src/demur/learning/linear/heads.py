@@ -11,7 +11,7 @@ from demur.learning.linear.stance import learn_stance
 from demur.models.base import Model, ModelConfig
 from demur.models.linear.language import COUNTED
 from demur.models.linear.model import ANY_QUESTION, LinearModel, head_inputs
-from demur.models.recipe import Recipe
+from demur.models.recipe import LinearRecipe
 from demur.signals.cache import Arrays
 
 FEWEST_FOR_A_QUESTION = 5
@@ -22,7 +22,7 @@ LARGEST_COUNT_SCALE = 6.0
 KNOWN_QUESTION_SHARE = 0.1
 
 
-def _prior(recipe: Recipe, start: Model | None, width: int) -> Arrays:
+def _prior(recipe: LinearRecipe, start: Model | None, width: int) -> Arrays:
     """What the heads correct: an earlier model, or the adapter's own score, or nothing."""
     if start:
         return start.weights
@@ -34,9 +34,8 @@ def _prior(recipe: Recipe, start: Model | None, width: int) -> Arrays:
 
 
 def fit_language(
-    config: ModelConfig, examples: Sequence[Example], start: Model | None
+    config: ModelConfig, recipe: LinearRecipe, examples: Sequence[Example], start: Model | None
 ) -> LinearModel:
-    recipe = config.recipe
     width = examples[0].features.arrays["passages"].shape[1] + 1
     prior = _prior(recipe, start, width)
     bags = [head_inputs(example.features.arrays, prior)[0] for example in examples]

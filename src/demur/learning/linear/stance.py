@@ -10,14 +10,13 @@ from itertools import chain
 import numpy as np
 
 from demur.compute.batching import chunks, side_by_side
-from demur.compute.hardware import workers_for
-from demur.compute.threads import map_in_order
+from demur.compute.runtime import runtime
 from demur.compute.workers import TEXTS_AT_ONCE
 from demur.inputs.turns import split_words
 from demur.learning.linear.solvers import bagged_logistic, centre_and_scale, soft_maximum, unscaled
 from demur.models.linear.language import describe, encoder_identity
 from demur.models.linear.model import squash
-from demur.models.recipe import Recipe
+from demur.models.recipe import LinearRecipe
 from demur.models.store import DATA
 from demur.progress import progress
 from demur.records import Word
@@ -55,18 +54,18 @@ def pair_texts() -> tuple[list[str], np.ndarray]:
     return texts, np.array(folds)
 
 
-def learn_stance(recipe: Recipe) -> Arrays:
+def learn_stance(recipe: LinearRecipe) -> Arrays:
     """The detector's "stance" weights, and the pairs as "inputs" and "labels" for the heads."""
     texts, folds = pair_texts()
 
     def learn() -> Arrays:
-        workers = workers_for(len(texts))
+        share = runtime().spread(len(texts))
 
         def measure(text: str) -> Arrays:
-            return describe(Wording([Word(word) for word in split_words(text)]), recipe, workers)
+            return describe(Wording([Word(word) for word in split_words(text)]), recipe)
 
         groups = list(chunks(texts, TEXTS_AT_ONCE))
-        done = map_in_order(partial(side_by_side, measure), groups, workers)
+        done = share.map(partial(side_by_side, measure), groups)
         measured = list(progress(chain.from_iterable(done), "Example pairs", len(texts)))
         labels = np.tile([1, 0], len(texts) // 2)
         sizes = np.array([len(arrays["windows"]) for arrays in measured])

@@ -4,9 +4,9 @@ import numpy as np
 
 from demur.inputs.recording import RATE
 from demur.inputs.runs import FRAME_RATE, frame, runs
-from demur.models.windows import Windows, present_at, with_sound
+from demur.models.windows import Grid, present_at, with_sound
 from demur.signals.cache import Arrays
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip, Sound
 from demur.signals.voice.jitter_shimmer import jitter_and_shimmer
 from demur.signals.voice.spectra import SERIES, measure_spectra, tempo
 from demur.signals.voice.tracks import Voice
@@ -27,26 +27,26 @@ SPEAKING_RANGE_DB = 25.0
 FINAL_SHARE = 0.3
 
 
-def acoustic_features(signals: Signals, windows: Windows) -> Arrays:
-    def measure(spans: np.ndarray) -> np.ndarray:
-        recording, voice = signals.heard.recording, signals.heard.voice
+def acoustic_features(clip: Clip, grid: Grid) -> Arrays:
+    def measure(sound: Sound, spans: np.ndarray) -> np.ndarray:
+        recording, voice = sound.recording, sound.voice
         quality = jitter_and_shimmer(recording, voice, spans)
         prosody = [
             window_prosody(voice, start, end, recording.gain, pair)
             for (start, end), pair in zip(spans, quality, strict=True)
         ]
-        return np.hstack([_audio(signals, spans), prosody])
+        return np.hstack([_audio(sound, spans), prosody])
 
-    values = with_sound(signals, windows, len(AUDIO_NAMES) + len(PROSODY_NAMES), measure)
+    values = with_sound(clip, grid, len(AUDIO_NAMES) + len(PROSODY_NAMES), measure)
     return {"audio": values[:, : len(AUDIO_NAMES)], "prosody": values[:, len(AUDIO_NAMES) :]}
 
 
-def _audio(signals: Signals, spans: np.ndarray) -> np.ndarray:
-    recording, voice = signals.heard.recording, signals.heard.voice
+def _audio(sound: Sound, spans: np.ndarray) -> np.ndarray:
+    recording, voice = sound.recording, sound.voice
     origin = spans[0, 0]
     spectra = measure_spectra(recording.read_raw(round(origin * RATE), round(spans[-1, 1] * RATE)))
     times = origin + spectra.times
-    present = present_at(signals, times)
+    present = present_at(sound, times)
     rows = np.full((len(spans), len(AUDIO_NAMES)), np.nan)
     for row, (start, end) in zip(rows, spans, strict=True):
         within = present & (times >= start) & (times <= end)

@@ -6,11 +6,13 @@ from torch.nn import functional
 
 from demur.models.layers import Attention, Batch, GatedAttention, is_present
 from demur.models.neural import Network, Outputs
-from demur.models.recipe import Recipe
+from demur.models.recipe import AudioTextRecipe
 
 
 class AudioTextNetwork(Network):
-    def __init__(self, recipe: Recipe, widths: dict[str, int]) -> None:
+    recipe: AudioTextRecipe
+
+    def __init__(self, recipe: AudioTextRecipe, widths: dict[str, int]) -> None:
         super().__init__(recipe, widths)
         width = recipe.width
         self.audio = nn.Linear(widths["audio"], width)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from demur.errors import ModelError
 from demur.inputs.runs import FRAME_RATE, frame
 from demur.records import Channel, Cue
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
+from demur.signals.measures import cues
 
-CUE_KINDS: dict[Channel, tuple[str, ...]] = {
+TIMED_CUES: dict[Channel, tuple[str, ...]] = {
     "voice": (
         *("onset_latency", "pause", "filler", "slowing", "rising_end"),
         *("pitch_instability", "loudness_instability"),
@@ -21,34 +21,32 @@ CUE_KINDS: dict[Channel, tuple[str, ...]] = {
     ),
 }
 NAMES: dict[Channel, tuple[str, ...]] = {
-    "voice": (*CUE_KINDS["voice"], "syllable_rate", "pitch_spread"),
-    "face": CUE_KINDS["face"],
+    "voice": (*TIMED_CUES["voice"], "syllable_rate", "pitch_spread"),
+    "face": TIMED_CUES["face"],
 }
 LEAST_FACE = 0.3
 
 
-def _shares(cues: Sequence[Cue], channel: Channel, seconds: float) -> list[float]:
+def _shares(found: Sequence[Cue], channel: Channel, seconds: float) -> list[float]:
     """The root of the share of time in each kind of cue, which tames the odd very long one."""
     spent: Counter[str] = Counter()
-    for cue in cues:
+    for cue in found:
         spent[cue.kind] += (cue.end or 0) - (cue.start or 0)  # type: ignore[assignment]
-    return [min(1.0, spent[kind] / seconds) ** 0.5 for kind in CUE_KINDS[channel]]
+    return [min(1.0, spent[kind] / seconds) ** 0.5 for kind in TIMED_CUES[channel]]
 
 
-def measure_delivery(signals: Signals, channel: Channel) -> np.ndarray:
+def measure_delivery(clip: Clip, channel: Channel) -> np.ndarray:
     """All NaN where the channel is absent."""
-    seconds = (signals.duration or 0) - signals.start
+    seconds = (clip.end or 0) - clip.start
     values = [np.nan] * len(NAMES[channel])
     if channel == "face":
-        face = signals.sight.face
-        if signals.use_cache and signals.sight.skipped:  # the gap must not be cached as a fact
-            raise ModelError(f"{signals.sight.skipped}. Or use --set channels=language,voice")
+        face = clip.sight.face
         if face is not None and face.coverage >= LEAST_FACE and seconds > 0:
-            values = _shares(signals.cues, channel, seconds * face.coverage)
-    elif signals.sound and seconds > 0:
+            values = _shares(cues(clip), channel, seconds * face.coverage)
+    elif clip.sound and seconds > 0:
         voice, frames = (
-            signals.sound.voice,
-            slice(frame(signals.start), frame(signals.start + seconds)),
+            clip.sound.voice,
+            slice(frame(clip.start), frame(clip.start + seconds)),
         )
         if speaking := voice.speaking[frames].sum() / FRAME_RATE:
             syllables = voice.syllables(frames)
@@ -57,5 +55,5 @@ def measure_delivery(signals: Signals, channel: Channel) -> np.ndarray:
                 np.diff(np.percentile(12 * np.log2(pitch), [25, 75]))[0] if len(pitch) else np.nan
             )
             present = voice.present[frames].sum() / FRAME_RATE
-            values = [*_shares(signals.cues, channel, present), syllables / speaking, spread]
+            values = [*_shares(cues(clip), channel, present), syllables / speaking, spread]
     return np.array(values, np.float32)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from demur.errors import ModelError
-from demur.models.recipe import Recipe
+from demur.models.recipe import LinearRecipe
 from demur.signals.cache import Arrays
 from demur.signals.language import lexicon
 from demur.signals.language.embeddings import load_word_encoder
@@ -24,13 +24,13 @@ WINDOW_WORDS = 14
 JOINING_PAUSE_SECONDS = 2.0
 
 
-def encoder_of(recipe: Recipe) -> tuple[str, int | None, bool, str | None]:
+def encoder_of(recipe: LinearRecipe) -> tuple[str, int | None, bool, str | None]:
     if recipe.text_encoder is None:
         raise ModelError("this recipe reads language, so text_encoder cannot be none")
     return recipe.text_encoder, recipe.text_layers, recipe.text_centring, recipe.text_adapter
 
 
-def encoder_identity(recipe: Recipe) -> tuple[str, int | None, str | None]:
+def encoder_identity(recipe: LinearRecipe) -> tuple[str, int | None, str | None]:
     """Without the centring, which changes only how finely the same vectors are rounded."""
     name, layers, _, adapter = encoder_of(recipe)
     return identity(name), layers, adapter_identity(adapter)
@@ -60,9 +60,9 @@ def _layout(wording: Wording, ranges: Sequence[tuple[int, int]]) -> Arrays:
     }
 
 
-def describe(wording: Wording, recipe: Recipe, workers: int) -> Arrays:
+def describe(wording: Wording, recipe: LinearRecipe) -> Arrays:
     """For each range of words, their mean vector and the log counts of cue phrases."""
-    vectors = load_word_encoder(*encoder_of(recipe), workers)(wording.tokens)
+    vectors = load_word_encoder(*encoder_of(recipe))(wording.tokens)
     ranges = np.array([(0, len(vectors)), *wording.passages, *half_overlapping(len(vectors))])
     means = [vectors[start:stop].sum(axis=0) / max(1, stop - start) for start, stop in ranges]
     values = np.hstack([means, _log_counts(wording, ranges)]).astype(np.float32)
@@ -74,14 +74,14 @@ def describe(wording: Wording, recipe: Recipe, workers: int) -> Arrays:
     }
 
 
-def describe_sentences(wording: Wording, replies: set[int], recipe: Recipe, workers: int) -> Arrays:
+def describe_sentences(wording: Wording, replies: frozenset[int], recipe: LinearRecipe) -> Arrays:
     """The same for each sentence, with its stance: the highest logit among its words."""
     layout = _layout(wording, sentences(wording, replies))
     (firsts, _), (starts, ends) = layout["words"].T, layout["spans"].T
     owners = np.array(wording.word_of_token, int)
     sentence_of = firsts.searchsorted(owners[wording.said], "right") - 1
 
-    encoder = load_word_encoder(*encoder_of(recipe), workers)
+    encoder = load_word_encoder(*encoder_of(recipe))
     blocks = encoder.scored([wording.tokens[token] for token in wording.said])
     sums, stance, done = np.empty((0, 0), np.float32), np.full(len(firsts), -np.inf), 0
     for block in blocks:

@@ -1,10 +1,12 @@
 """Language first, in two layers; then voice and face as small corrections, if they were learnt."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from demur.models.base import Features, Model, Prediction
+from demur.models.base import Features, Measurement, Model, Prediction
+from demur.models.extensions import own_matrix
 from demur.models.linear import delivery
 from demur.models.linear.language import (
     COUNTED,
@@ -13,14 +15,16 @@ from demur.models.linear.language import (
     encoder_identity,
     encoder_of,
 )
-from demur.models.recipe import Recipe
+from demur.models.recipe import LinearRecipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
+from demur.signals.measures import wording
 from demur.signals.pretrained.hub import word_encoder_folder
 
 ANY_QUESTION, KNOWN_QUESTION = 0, 1
 OUTLIER = 3.0
+OWN = "own"
 NOTHING_SAID = -8.0  # the logit of an answer without a sentence
 
 
@@ -56,37 +60,42 @@ def standardised(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> n
     return np.nan_to_num((values - centre) * scale).clip(-OUTLIER, OUTLIER)  # type: ignore[no-any-return]
 
 
-class LinearModel(Model):
+class LinearModel(Model[LinearRecipe]):
     @property
     def reads_any_length(self) -> bool:
-        return self.config.recipe.text_adapter is not None
+        return self.recipe.text_adapter is not None
 
     def has_base_rate(self, question: str | None) -> bool:
         return question in self.config.details["question_offsets"]
 
     @classmethod
-    def download(cls, recipe: Recipe) -> None:
-        word_encoder_folder(*encoder_of(recipe))
+    def download(cls, recipe: LinearRecipe) -> dict[str, Path]:
+        return {"text_encoder": word_encoder_folder(*encoder_of(recipe))}
 
     @classmethod
-    def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
-        def read() -> Arrays:
-            if recipe.text_adapter is None:
-                return describe(signals.wording, recipe, signals.workers)
-            return describe_sentences(signals.wording, signals.replies, recipe, signals.workers)
-
-        arrays = signals.cached("wording", (encoder_identity(recipe), recipe.text_centring), read)
+    def measurements(cls, recipe: LinearRecipe) -> list[Measurement]:
         channels = [channel for channel in recipe.channels if channel in delivery.NAMES]
 
-        def measure_channels() -> Arrays:
-            return {channel: delivery.measure_delivery(signals, channel) for channel in channels}
+        def read(clip: Clip) -> Arrays:
+            if recipe.text_adapter is None:
+                return describe(wording(clip), recipe)
+            return describe_sentences(wording(clip), clip.replies, recipe)
 
-        return (
-            arrays | signals.cached("delivery", channels, measure_channels) if channels else arrays
-        )
+        def deliver(clip: Clip) -> Arrays:
+            return {channel: delivery.measure_delivery(clip, channel) for channel in channels}
+
+        found = [Measurement("wording", (encoder_identity(recipe), recipe.text_centring), read)]
+        if channels:
+            found.append(Measurement("delivery", channels, deliver, "face" in channels))
+        return found
 
     @classmethod
-    def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+    def can_learn_from(cls, features: Features) -> bool:
+        """It has no way to mask language."""
+        return len(features.arrays["words"]) > 0
+
+    @classmethod
+    def columns(cls, features: Features, recipe: LinearRecipe) -> dict[str, np.ndarray]:
         arrays, passages = features.arrays, features.arrays["passages"]
         names = [f"text_{index}" for index in range(passages.shape[1] - len(COUNTED))]
         names += [f"log_{name}" for name in COUNTED]
@@ -127,8 +136,13 @@ class LinearModel(Model):
         for channel in self.config.channels[1:]:
             values = features.arrays[channel]
             if np.isfinite(values).any():
-                centre, scale, coefficients = self.weights[channel]
-                logits[0] += standardised(values, centre, scale) @ coefficients
+                logits[0] += self._correction(channel, values)
                 used.append(channel)
+        if names := self.config.own_features:
+            logits[0] += self._correction(OWN, own_matrix(features.own, names, 1)[0])
         probabilities = sigmoid(logits)
         return Prediction(float(probabilities[0]), probabilities[1:], tuple(used))
+
+    def _correction(self, block: str, values: np.ndarray) -> float:
+        centre, scale, coefficients = self.weights[block]
+        return float(standardised(values, centre, scale) @ coefficients)

@@ -3,38 +3,37 @@
 import numpy as np
 
 from demur.inputs.runs import FRAME_RATE, mask_of
-from demur.models.windows import Windows, mean_within, with_sound
+from demur.models.windows import Grid, mean_within, windows, with_sound
 from demur.signals.cache import Arrays
+from demur.signals.clip import Clip, Sound
 from demur.signals.language import lexicon
-from demur.signals.measure import Signals
+from demur.signals.measures import wording
 from demur.signals.voice.cues import pauses, relative_semitones
 
 VOICE_NAMES = ("pitch", "pitch_variation", "energy", "energy_variation", "silence", "pause")
 LANGUAGE_NAMES = ("fillers", "hedges", "contrasts", "repetitions")
 
 
-def describe(signals: Signals, windows: Windows) -> Arrays:
-    prosody = with_sound(
-        signals, windows, len(VOICE_NAMES), lambda spans: _prosody(signals, spans), np.inf
-    )
-    wording = signals.wording
+def describe(clip: Clip, grid: Grid) -> Arrays:
+    prosody = with_sound(clip, grid, len(VOICE_NAMES), _prosody, np.inf)
+    worded = wording(clip)
     families = (lexicon.HEDGES, ["contrast"], ["repetition", "self_correction"])
     marked = [
-        wording.fillers,
+        worded.fillers,
         *(
             sorted(
-                wording.word_of_token[start] for name in names for start, _ in wording.markers[name]
+                worded.word_of_token[start] for name in names for start, _ in worded.markers[name]
             )
             for names in families
         ),
     ]
-    layout = windows.layout()
+    layout = windows(clip, grid).layout()
     counts = np.hstack([np.diff(np.searchsorted(words, layout["words"])) for words in marked])
     return layout | {"prosody": prosody, "disfluency": counts.astype(np.float32)}
 
 
-def _prosody(signals: Signals, spans: np.ndarray) -> np.ndarray:
-    voice = signals.heard.voice
+def _prosody(sound: Sound, spans: np.ndarray) -> np.ndarray:
+    voice = sound.voice
     times = (np.arange(len(voice.rms)) + 0.5) / FRAME_RATE
 
     def mean(track: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from demur.models.layers import Attention, Batch
-from demur.models.recipe import Recipe
+from demur.models.recipe import PrismRecipe
 
 CHANNELS = ("face", "voice", "language")
 QUERIES_AT_ONCE = 128
@@ -27,7 +27,7 @@ class Encoded(NamedTuple):
 class InteractionBlock(nn.Module):
     slopes: Tensor
 
-    def __init__(self, recipe: Recipe, *, is_last: bool) -> None:
+    def __init__(self, recipe: PrismRecipe, *, is_last: bool) -> None:
         super().__init__()
         width, self.heads, self.reach = recipe.width, recipe.heads, recipe.memory
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(4))
@@ -94,7 +94,7 @@ class InteractionBlock(nn.Module):
 
 
 class HubEncoder(nn.Module):
-    def __init__(self, recipe: Recipe, widths: dict[str, int]) -> None:
+    def __init__(self, recipe: PrismRecipe, widths: dict[str, int]) -> None:
         super().__init__()
         width = recipe.width
         self.project = nn.ModuleList(
@@ -104,7 +104,9 @@ class HubEncoder(nn.Module):
             for name in CHANNELS
         )
         self.film = (
-            nn.Linear(widths["metadata"], 2 * 3 * width, bias=False) if recipe.metadata else None
+            nn.Linear(widths["metadata"], 2 * 3 * width, bias=False)
+            if "metadata" in widths
+            else None
         )
         if self.film:
             nn.init.zeros_(self.film.weight)  # start as if there were no metadata

@@ -7,41 +7,43 @@ import numpy as np
 
 from demur.errors import ModelError
 from demur.models import encoded
-from demur.models.base import Features, Prediction
-from demur.models.neural import Network, NeuralModel
+from demur.models.base import Features, Measurement, Prediction
+from demur.models.neural import NeuralModel
 from demur.models.prism.descriptors import LANGUAGE_NAMES, VOICE_NAMES, describe
 from demur.models.prism.hub import CHANNELS
 from demur.models.prism.network import PrismNetwork
-from demur.models.recipe import Recipe
-from demur.models.windows import Windows
+from demur.models.recipe import PrismRecipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
 
 FEWEST_FOR_A_CATEGORY = 3
 
 
-class PrismModel(NeuralModel):
-    @classmethod
-    def measure(cls, signals: Signals, recipe: Recipe) -> Arrays:
-        arrays = signals.cached(
-            "window descriptors",
-            recipe.grid,
-            lambda: describe(signals, Windows.over(signals, recipe)),
-        )
-        absent = np.full((len(arrays["spans"]), 1), np.nan, np.float32)
-        encoders = {
-            "vision": (recipe.vision_encoder, encoded.face_vectors),
-            "speech": (recipe.speech_encoder, encoded.speech_states),
-            "text": (recipe.text_encoder, encoded.phrase_vectors),
-        }
-        return arrays | {
-            key: encode(signals, recipe, name) if name else absent
-            for key, (name, encode) in encoders.items()
-        }
+class PrismModel(NeuralModel[PrismRecipe]):
+    network = PrismNetwork
 
     @classmethod
-    def columns(cls, features: Features, recipe: Recipe) -> dict[str, np.ndarray]:
+    def measurements(cls, recipe: PrismRecipe) -> list[Measurement]:
+        grid = recipe.grid
+
+        def descriptors(clip: Clip) -> Arrays:
+            arrays = describe(clip, grid)
+            # What stands where the recipe has no encoder.
+            absent = np.full((len(arrays["spans"]), 1), np.nan, np.float32)
+            return arrays | dict.fromkeys(("vision", "speech", "text"), absent)
+
+        found = [Measurement("window descriptors", grid, descriptors)]
+        if recipe.vision_encoder:
+            found.append(encoded.face_vectors("vision", grid, recipe.vision_encoder))
+        if recipe.speech_encoder:
+            found.append(encoded.speech_states("speech", grid, recipe.speech_encoder))
+        if recipe.text_encoder:
+            found.append(encoded.text_vectors("text", grid, recipe.text_encoder, "text_encoder"))
+        return found
+
+    @classmethod
+    def columns(cls, features: Features, recipe: PrismRecipe) -> dict[str, np.ndarray]:
         arrays = features.arrays
         named = zip(
             (*VOICE_NAMES, *LANGUAGE_NAMES),
@@ -55,10 +57,6 @@ class PrismModel(NeuralModel):
         }
 
     @classmethod
-    def build(cls, recipe: Recipe, widths: dict[str, int]) -> Network:
-        return PrismNetwork(recipe, widths)
-
-    @classmethod
     def channels_in(cls, arrays: Arrays) -> list[Channel]:
         found: dict[Channel, bool] = {
             "language": bool(np.diff(arrays["words"]).any()),
@@ -69,7 +67,7 @@ class PrismModel(NeuralModel):
 
     def prepare(self, training: Sequence[Features]) -> None:
         categories = []
-        for column in self.config.recipe.metadata:
+        for column in self.recipe.metadata:
             counts = Counter(one.metadata[column] for one in training if column in one.metadata)
             if not counts:
                 raise ModelError(f'no training answer has the metadata "{column}"')
@@ -81,7 +79,7 @@ class PrismModel(NeuralModel):
 
     def choose_window_head(self, merit: Callable[[], float]) -> None:
         """The window head, unless the pooled head's votes place episodes at least as well."""
-        if self.config.recipe.frame_weight:
+        if self.recipe.frame_weight:
             of_votes = merit()
             self._use_window_head(True)
             self._use_window_head(merit() > of_votes)
@@ -101,13 +99,16 @@ class PrismModel(NeuralModel):
             "voice": self.only_if_used("voice", np.hstack([arrays["speech"], arrays["prosody"]])),
             "language": self.only_if_used("language", language),
         }
-        if self.config.recipe.metadata:
+        if self.recipe.metadata:
             told = features.metadata
             row = [
                 told[column] == value if column in told else np.nan
                 for column, value in self.config.details["metadata"]
             ]
             inputs["metadata"] = np.tile(np.array(row, np.float32), (len(language), 1))
+        if self.config.own_features:  # they condition the channels, as metadata does
+            blocks = [inputs["metadata"]] if "metadata" in inputs else []
+            inputs["metadata"] = np.hstack([*blocks, self.own_inputs(features)])
         return inputs
 
     def explain(self, features: Features, prediction: Prediction, window: int) -> dict[str, object]:
@@ -124,7 +125,7 @@ class PrismModel(NeuralModel):
             for name, value in zip(names, values, strict=True)
             if np.isfinite(value) and value
         }
-        if self.config.recipe.blocks and outputs["channel_shares"][window].any():
+        if self.recipe.blocks and outputs["channel_shares"][window].any():
             facts["dominant_channel"] = CHANNELS[outputs["channel_shares"][window].argmax()]
         if "prototype_likeness" in outputs:
             facts["prototype"] = int(outputs["prototype_likeness"][window].argmax())

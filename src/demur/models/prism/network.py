@@ -12,7 +12,7 @@ from torch.nn import functional
 from demur.models.layers import Batch, GatedAttention, is_present
 from demur.models.neural import Network, Outputs
 from demur.models.prism.hub import CHANNELS, Encoded, HubEncoder, Memory
-from demur.models.recipe import Recipe
+from demur.models.recipe import PrismRecipe
 from demur.signals.cache import Arrays
 
 # Vision-audio, vision-text and audio-text, as indices into CHANNELS.
@@ -29,9 +29,10 @@ def dissonances(channels: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class PrismNetwork(Network):
+    recipe: PrismRecipe
     uses_window_head: Tensor
 
-    def __init__(self, recipe: Recipe, widths: dict[str, int]) -> None:
+    def __init__(self, recipe: PrismRecipe, widths: dict[str, int]) -> None:
         super().__init__(recipe, widths)
         width = recipe.width
         self.encoder = HubEncoder(recipe, widths)

@@ -6,7 +6,8 @@ import numpy as np
 
 from demur.models.base import Features, Model, Prediction
 from demur.signals import cache
-from demur.signals.measure import Signals
+from demur.signals.clip import Clip
+from demur.signals.measures import cues
 
 TOP_STRETCHES = 5
 APART_SECONDS = 1.0
@@ -14,17 +15,17 @@ APART_SECONDS = 1.0
 Evidence = dict[str, Any]
 
 
-def measure_context(signals: Signals) -> cache.Arrays:
+def measure_context(clip: Clip) -> cache.Arrays:
     """The words and cues, which a network's arrays do not keep."""
-    cues = [(cue.channel, cue.kind, cue.start, cue.end, cue.first_word) for cue in signals.cues]
-    return cache.pack({"words": [word.text for word in signals.words], "cues": cues})
+    found = [(cue.channel, cue.kind, cue.start, cue.end, cue.first_word) for cue in cues(clip)]
+    return cache.pack({"words": [word.text for word in clip.words], "cues": found})
 
 
 def summarise(model: Model, features: Features, prediction: Prediction) -> Evidence:
     """Nothing in it comes from a channel that the recipe leaves out or masks."""
     context, arrays, recipe = cache.unpack(features.arrays), features.arrays, model.config.recipe
-    shown = set(recipe.channels) - set(recipe.mask)
-    cues = [cue for channel, *cue in context["cues"] if channel in shown]
+    shown = recipe.unmasked
+    visible = [cue for channel, *cue in context["cues"] if channel in shown]
     chosen: list[int] = []
     for index in np.argsort(-prediction.stretches, kind="stable").tolist():
         # Neighbouring windows say the same thing.
@@ -39,7 +40,7 @@ def summarise(model: Model, features: Features, prediction: Prediction) -> Evide
         )
         kinds = {
             kind
-            for kind, begins, ends, word in cues
+            for kind, begins, ends, word in visible
             if (word in range(first, stop) if begins is None else begins < end and ends > start)
         }
         return ({} if np.isnan(start) else {"start": round(start, 1), "end": round(end, 1)}) | {
@@ -52,7 +53,7 @@ def summarise(model: Model, features: Features, prediction: Prediction) -> Evide
     top = [stretch(index) for index in chosen]
     # Only the columns that the recipe names: a manifest's others may be private.
     participant = {
-        key: features.metadata[key] for key in recipe.metadata if key in features.metadata
+        key: features.metadata[key] for key in recipe.context if key in features.metadata
     }
     return {
         **({"participant": participant} if participant else {}),

@@ -8,8 +8,7 @@ import jinja2
 import torch
 import transformers
 
-from demur.compute.hardware import threads_for
-from demur.compute.threads import load_once
+from demur.compute.runtime import load_once, runtime
 from demur.errors import ModelError
 from demur.models.reasoner.prompt import Messages, NoReplyError
 from demur.signals.pretrained.encoders import load_network, load_pretrained
@@ -50,7 +49,7 @@ class LocalReasoner:
 
     def ask(self, messages: Messages) -> str:
         with self._busy, torch.inference_mode():
-            torch.set_num_threads(threads_for(1))
+            torch.set_num_threads(runtime().threads)
             pending = self._prompt(messages)
             cache = transformers.DynamicCache(config=self._config)
 

@@ -4,40 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from demur.cue_kinds import cue_kind
 from demur.outputs.annotations import is_timed
-from demur.outputs.phrases import CUE_NAMES, coverage, is_long, silences_before, verdict
+from demur.outputs.phrases import coverage, is_long, silences_before, verdict
 from demur.records import Analysis, Cue, Moment
 
 CHANNELS = ("language", "voice", "face")
-MEANINGS = {
-    "hedge": 'Softens a statement, as "maybe" and "I guess" do.',
-    "contrast": 'Sets one thought against another, as "but" does.',
-    "filler": 'A sound that holds the turn, such as "um" or "uh".',
-    "repetition": "A word or phrase said twice in a row.",
-    "self_correction": "A word broken off or taken back.",
-    "want_resist": "Wanting something, and holding back from it.",
-    "mixed_feeling": "Opposite feelings side by side.",
-    "pause": "Silence in the middle of the answer.",
-    "onset_latency": "The wait before the first word.",
-    "slowing": "Slower speech than this speaker's usual.",
-    "rising_end": "A statement that ends on a rising pitch.",
-    "pitch_instability": "Pitch less steady than this speaker's usual.",
-    "loudness_instability": "Loudness less steady than this speaker's usual.",
-    "gaze_away": "The eyes leave their usual direction.",
-    "head_shake": "The head turns from side to side.",
-    "head_nod": "The head moves up and down.",
-    "head_tilt": "The head leans to one side.",
-    "brow_raise": "The eyebrows lift.",
-    "frown": "The eyebrows draw down.",
-    "eye_closure": "The eyes stay shut for longer than a blink.",
-    "smile": "The corners of the mouth lift.",
-    "lip_press": "The lips press together.",
-}
-NAMES = CUE_NAMES | {
-    "onset_latency": "slow start",
-    "pitch_instability": "unsteady pitch",
-    "loudness_instability": "unsteady loudness",
-}
 PARAGRAPH_WORDS = (60, 150)  # break at a sentence's end after the first, anywhere at the second
 QUOTE_CHARACTERS = 140
 
@@ -50,10 +22,6 @@ class Token:
     in_moment: bool = False
     cues: list[str] = field(default_factory=list)
     silence: float | None = None
-
-
-def cue_name(kind: str) -> str:
-    return NAMES.get(kind, kind.replace("_", " "))
 
 
 def clock(seconds: float) -> str:
@@ -140,7 +108,7 @@ def cue_groups(analysis: Analysis) -> list[dict[str, Any]]:
     for cue in analysis.cues:
         kinds[CHANNELS.index(cue.channel), cue.kind].append(cue)
     return [
-        {"channel": CHANNELS[at], "name": cue_name(kind), "meaning": MEANINGS.get(kind), "cues": c}
+        {"channel": CHANNELS[at], "cues": c} | cue_kind(kind)._asdict()
         for (at, kind), c in sorted(kinds.items())
     ]
 
@@ -153,7 +121,7 @@ def paragraphs(analysis: Analysis) -> list[tuple[float | None, list[Token]]]:
             token.in_moment = True
     for cue in analysis.cues:
         for token in tokens[slice(*place(cue, False) or (0, 0))]:
-            token.cues.append(cue_name(cue.kind))
+            token.cues.append(cue_kind(cue.kind).name)
     for index, seconds in silences_before(analysis).items():
         tokens[index].silence = seconds
     openers = {part.first_word for part in analysis.parts}
@@ -188,7 +156,7 @@ def drawing(analysis: Analysis) -> dict[str, Any]:
                 "channel": channel,
                 "cues": placed(
                     (cue for cue in analysis.cues if cue.channel == channel),
-                    lambda cue: cue_name(cue.kind),
+                    lambda cue: cue_kind(cue.kind).name,
                 ),
                 "unusable": placed(
                     (gap for gap in analysis.unusable if gap.channel == channel and timed),

@@ -11,8 +11,7 @@ from threading import Lock
 import numpy as np
 
 from demur.compute.batching import chunks
-from demur.compute.hardware import workers_for
-from demur.compute.threads import map_in_order
+from demur.compute.runtime import runtime
 from demur.inputs.recording import RATE, Recording
 from demur.inputs.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.records import Span, Word
@@ -39,29 +38,23 @@ class Speech:
     # Speech that the detector heard and Whisper could not make out.
     unclear: tuple[Span, ...] = ()
 
-    @property
-    def unclear_seconds(self) -> float:
-        return sum(end - start for start, end in self.unclear)
-
 
 def transcribe(
     recording: Recording,
     voice: Voice,
     transcriber: str,
-    sharers: int = 1,
     stated_language: str | None = None,
 ) -> Speech:
     """Silence is left out, since that is where Whisper invents words.
 
-    `sharers` is how many threads share the cores. Alone, a long recording runs its own windows
-    side by side, since none depends on another.
+    With cores to spare, a long recording runs its windows side by side, since none needs another.
     """
     wanted = widen(voice.detected | voice.speaking, PADDING_SECONDS)
     windows = list(_windows(wanted, voice, WINDOW_SECONDS))
     if not windows:
         return Speech([])
-    workers = workers_for(len(windows) // WINDOWS_FOR_A_WORKER) if sharers == 1 else 1
-    whisper, reading = load_whisper(transcriber, max(sharers, workers)), Lock()
+    share = runtime().spread(len(windows) // WINDOWS_FOR_A_WORKER)
+    whisper, reading = load_whisper(transcriber, share), Lock()
 
     def hear(group: list[Window]) -> list[Heard]:
         with reading:
@@ -78,8 +71,8 @@ def transcribe(
         return [_on_the_clock(*pair, voice) for pair in zip(found, group, strict=True)]
 
     def words_in(chosen: list[Window], disfluent: bool) -> Iterator[list[Word]]:
-        groups = chunks(chosen, min(whisper.at_once, -(-len(chosen) // workers) or 1))
-        return chain.from_iterable(map_in_order(partial(listen, disfluent), groups, workers))
+        groups = chunks(chosen, min(whisper.at_once, -(-len(chosen) // share.lanes) or 1))
+        return chain.from_iterable(share.map(partial(listen, disfluent), groups))
 
     words = [word for found in words_in(windows, language == "en") for word in found]
     # The prompt that keeps fillers sometimes makes Whisper skip a phrase. Without it, it returns.

@@ -19,7 +19,8 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 
 from demur.compute.batching import together
-from demur.compute.ctranslate import as_array, as_storage, load_model, on_these_cores
+from demur.compute.ctranslate import as_array, as_storage, load_model
+from demur.compute.runtime import Runtime
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.records import Word
@@ -187,5 +188,5 @@ def _timed_words(tokens: list[int], path: list[tuple[int, int]], tokenizer: Any)
     return words
 
 
-def load_whisper(name: str, workers: int) -> Whisper:
-    return on_these_cores(Whisper, whisper_folder(name), workers)
+def load_whisper(name: str, share: Runtime) -> Whisper:
+    return share.model(Whisper, whisper_folder(name))

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from demur.compute.threads import load_once
+from demur.compute.runtime import load_once
 from demur.signals.face.models import DETECTOR, IRIS, MESH, face_models
 from demur.signals.face.regions import Region
 

@@ -1,18 +1,14 @@
-"""What can be seen in an answer: the face's tracks and, for some recipes, its embeddings."""
+"""Look at an answer: the face's tracks and, for some recipes, its embeddings."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
 
-from demur.compute.hardware import threads_for
+from demur.compute.runtime import runtime
 from demur.errors import ModelError
-from demur.records import Answer
-
-if TYPE_CHECKING:
-    from demur.signals.face import Face
+from demur.signals.clip import Sight
+from demur.signals.face.crops import stored_crops
+from demur.signals.face.tracks import measure_face
 
 CROPS_A_SECOND = 2.0
 CROPS_AT_ONCE = 8
@@ -21,10 +17,10 @@ CROPS_AT_ONCE = 8
 class Embeddings:
     """Encodes faces as they are decoded, so that only their vectors are kept."""
 
-    def __init__(self, encoder: str, workers: int) -> None:
+    def __init__(self, encoder: str) -> None:
         from demur.signals.pretrained.encoders import load_vision_encoder
 
-        self._encode, self._workers = load_vision_encoder(encoder), workers
+        self._encode = load_vision_encoder(encoder)
         self._waiting: list[np.ndarray] = []
         self._vectors = [np.empty((0, self._encode.width), np.float32)]
         self.times: list[float] = []
@@ -37,45 +33,25 @@ class Embeddings:
 
     def _flush(self) -> None:
         if self._waiting:
-            self._vectors.append(self._encode(self._waiting, self._workers))
+            self._vectors.append(self._encode(self._waiting))
             self._waiting = []
 
-    def vectors(self) -> np.ndarray:
+    def finish(self) -> tuple[np.ndarray, np.ndarray]:
         self._flush()
-        self._vectors = [np.concatenate(self._vectors)] if len(self._vectors) > 1 else self._vectors
-        return self._vectors[0]
+        return np.array(self.times), np.concatenate(self._vectors)
 
 
-@dataclass(frozen=True)
-class Sight:
-    face: Face | None = None
-    embeddings: Embeddings | None = None
-    skipped: str | None = None  # why the face models could not be had
-
-
-def look(answer: Answer, vision_encoder: str | None, workers: int) -> Sight:
-    """One pass over the video gives the tracks and feeds the encoder."""
-    if answer.media is None:
-        return Sight()
-    from demur.signals.face import measure_face
-
-    embeddings = Embeddings(vision_encoder, workers) if vision_encoder else None
+def look(video: Path | None, crops: Path | None, encoder: str | None, end: float | None) -> Sight:
+    """One pass over the video gives the tracks and feeds the encoder, unless `crops` are stored."""
+    embeddings, face, skipped = Embeddings(encoder) if encoder else None, None, None
+    on_crop = embeddings.add if embeddings and not crops else None
     try:
-        on_crop = embeddings.add if embeddings else None
-        face = measure_face(answer.media, on_crop, CROPS_A_SECOND, threads_for(workers))
+        face = measure_face(video, on_crop, CROPS_A_SECOND, runtime().threads) if video else None
     except ModelError as error:
-        if embeddings:
+        if on_crop:
             raise
-        return Sight(skipped=str(error))
-    return Sight(face, embeddings)
-
-
-def embed_stored_crops(
-    answer: Answer, encoder: str, workers: int, duration: float | None
-) -> Embeddings:
-    from demur.signals.face import stored_crops
-
-    embeddings = Embeddings(encoder, workers)
-    for time, crop in stored_crops(answer.crops, duration, CROPS_A_SECOND) if answer.crops else ():
-        embeddings.add(time, crop)
-    return embeddings
+        skipped = str(error)
+    if embeddings and crops:
+        for time, crop in stored_crops(crops, end, CROPS_A_SECOND):
+            embeddings.add(time, crop)
+    return Sight(face, embeddings.finish() if embeddings else None, skipped)

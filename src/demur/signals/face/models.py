@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from demur.compute.threads import load_once
+from demur.compute.runtime import load_once
 from demur.errors import ModelError
 from demur.storage import cache_folder, write_whole
 

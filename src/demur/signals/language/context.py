@@ -11,12 +11,15 @@ from tokenizers import Tokenizer
 STRETCH_WORDS, CONTEXT_WORDS = (64, 128), 16
 
 
-def word_pieces(tokenizer: Tokenizer, tokens: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The pieces' ids, and which token each belongs to."""
-    # Each word has its space and "I" its capital, as in the text that the encoder first learnt.
-    spelt = [f" I{token[1:]}" if token[:2] in {"i", "i'"} else f" {token}" for token in tokens]
-    encoded = tokenizer.encode("".join(spelt), add_special_tokens=False)
-    ends = np.cumsum([len(word) for word in spelt])
+def spelt(tokens: Sequence[str]) -> list[str]:
+    """Each with its space and "I" with its capital, as in what the encoder first learnt."""
+    return [f" I{token[1:]}" if token[:2] in {"i", "i'"} else f" {token}" for token in tokens]
+
+
+def word_pieces(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of the pieces of words that bring their own spaces, and each piece's word."""
+    encoded = tokenizer.encode("".join(words), add_special_tokens=False)
+    ends = np.cumsum([len(word) for word in words])
     return np.array(encoded.ids, int), ends.searchsorted([end for _, end in encoded.offsets])
 
 

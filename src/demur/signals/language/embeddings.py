@@ -13,8 +13,9 @@ import tokenizers
 from safetensors.numpy import load_file
 
 from demur.compute.batching import together
-from demur.compute.ctranslate import as_array, load_model, on_these_cores
-from demur.signals.language.context import CONTEXT_WORDS, stretches, word_pieces
+from demur.compute.ctranslate import as_array, load_model
+from demur.compute.runtime import runtime
+from demur.signals.language.context import CONTEXT_WORDS, spelt, stretches, word_pieces
 from demur.signals.pretrained.adapters import ADAPTER
 from demur.signals.pretrained.hub import word_encoder_folder
 
@@ -40,10 +41,8 @@ class WordEncoder:
 
     def __call__(self, tokens: Sequence[str]) -> np.ndarray:
         """One row for each token."""
-        encoded = self._tokenizer.encode(" ".join(tokens), add_special_tokens=False)
-        starts = np.cumsum([0] + [len(token) + 1 for token in tokens])
-        owners = np.searchsorted(starts, [end for _, end in encoded.offsets], "right") - 1
-        (states,) = self._encode([np.array(encoded.ids, int)])
+        ids, owners = word_pieces(self._tokenizer, [*tokens[:1], *(f" {t}" for t in tokens[1:])])
+        (states,) = self._encode([ids])
         return _by_word(states, owners, len(tokens))
 
     def scored(self, tokens: Sequence[str]) -> Iterator[np.ndarray]:
@@ -55,7 +54,7 @@ class WordEncoder:
         for at in range(0, len(ranges), STRETCHES_AT_ONCE):
             group = [(max(0, a - CONTEXT_WORDS), a, b) for a, b in ranges[at:][:STRETCHES_AT_ONCE]]
             read = [tokens[start : stop + CONTEXT_WORDS] for start, _, stop in group]
-            pieces = [word_pieces(self._tokenizer, words) for words in read]
+            pieces = [word_pieces(self._tokenizer, spelt(words)) for words in read]
             encoded = self._encode([ids for ids, _ in pieces])
             for (start, first, stop), words, (_, owners), states in zip(
                 group, read, pieces, encoded, strict=True
@@ -89,7 +88,7 @@ def _by_word(states: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
 
 
 def load_word_encoder(
-    name: str, layers: int | None, centred: bool, adapter: str | None, workers: int
+    name: str, layers: int | None, centred: bool, adapter: str | None
 ) -> WordEncoder:
     folder = word_encoder_folder(name, layers, centred, adapter)
-    return on_these_cores(WordEncoder, folder, workers)
+    return runtime().model(WordEncoder, folder)

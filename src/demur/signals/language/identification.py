@@ -7,7 +7,7 @@ from typing import Any
 
 import eldc
 
-from demur.compute.threads import load_once
+from demur.compute.runtime import load_once
 from demur.errors import InputError
 
 SAMPLE_WORDS = 150  # the detector reads no further than 1,000 bytes

@@ -7,7 +7,7 @@ from demur.errors import ModelError
 from demur.signals.cache import file_digest
 
 ADAPTER = "adapter.safetensors"
-BUNDLED = Path(__file__).parents[1] / "data" / "default" / ADAPTER
+BUNDLED = Path(__file__).parents[2] / "data" / "default" / ADAPTER
 
 
 def adapter_file(name: str) -> Path:

@@ -12,8 +12,7 @@ import transformers
 from safetensors import SafetensorError
 
 from demur.compute.batching import together
-from demur.compute.hardware import threads_for
-from demur.compute.threads import load_once
+from demur.compute.runtime import load_once, runtime
 from demur.compute.torch_device import device, fast_dtype
 from demur.errors import ModelError
 from demur.inputs.recording import RATE
@@ -87,7 +86,7 @@ class TextEncoder:
             [config.id2label[i] for i in range(config.num_labels)] if classifies else []
         )
 
-    def __call__(self, texts: Sequence[str], workers: int) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Masked-mean, L2-normalised embeddings, and logits. An empty text gives NaN.
 
         Overlapping windows often hold the same words, which are encoded once. A text past the
@@ -106,7 +105,7 @@ class TextEncoder:
                 )
             parts, owners = encoded["input_ids"], np.array(encoded["overflow_to_sample_mapping"])
             lengths = np.array([len(part) for part in parts], np.float32)
-            torch.set_num_threads(threads_for(workers))
+            torch.set_num_threads(runtime().threads)
             # One answer's windows keep a processor busy. A GPU takes several answers' at once.
             on_cpu = self._network.device.type == "cpu"
             values = self._encode_all(parts) if on_cpu else together(self._encode_all, parts)
@@ -160,11 +159,11 @@ class SpeechEncoder:
         self._extractor = load_pretrained(transformers.AutoFeatureExtractor, name, "speech_encoder")
         self.width: int = network.config.hidden_size
 
-    def __call__(self, samples: np.ndarray, workers: int) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The time and the state of each frame."""
         padded = np.pad(samples, (0, max(0, RATE // 10 - len(samples))))
         inputs = self._extractor(padded, sampling_rate=RATE, return_tensors="pt")
-        torch.set_num_threads(threads_for(workers))
+        torch.set_num_threads(runtime().threads)
         states = _array(_run(self._network, inputs).last_hidden_state[0])
         seconds = getattr(self._extractor, "n_samples", len(padded)) / RATE  # Whisper pads to 30 s
         return (np.arange(len(states)) + 0.5) * seconds / len(states), states
@@ -200,16 +199,16 @@ class VisionEncoder:
             for key in ("image_mean", "image_std")
         )
         try:
-            self.width: int = self([np.zeros((self._size, self._size, 3), np.uint8)], 1).shape[1]
+            self.width: int = self([np.zeros((self._size, self._size, 3), np.uint8)]).shape[1]
         except (TypeError, ValueError) as error:
             raise ModelError(f'the vision_encoder "{name}" does not take images') from error
 
-    def __call__(self, images: Sequence[np.ndarray], workers: int) -> np.ndarray:
+    def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """A vector for each RGB image."""
         pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255
         pixels = torch.nn.functional.interpolate(pixels, self._size, mode="bicubic", antialias=True)
         inputs = {"pixel_values": (pixels.clamp(0, 1) - self._mean) / self._spread}
-        torch.set_num_threads(threads_for(workers))
+        torch.set_num_threads(runtime().threads)
         output = _run(self._network, inputs)
         # A plain ViT's pooler is a task layer that most checkpoints lack.
         plain = self._network.config.model_type in {"vit", "deit"}

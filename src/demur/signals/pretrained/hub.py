@@ -12,12 +12,14 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from demur.errors import ModelError
+from demur.signals.cache import file_digest
 from demur.signals.pretrained.adapters import adapter_file, adapter_identity
 from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
+SOURCE = "converted-from.json"
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
 # The papers' encoders predate safetensors. transformers reads their tensors without running code.
 _WEIGHTS = (
@@ -96,6 +98,18 @@ def identity(name: str) -> str:
     return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
 
 
+def revision(folder: Path) -> dict[str, str]:
+    """The SHA-256 of a model's weights and, if it came from the hub, its commit."""
+    if (folder / SOURCE).is_file():
+        return json.loads((folder / SOURCE).read_bytes())  # type: ignore[no-any-return]
+    formats = (weight_files(folder, whole) for whole, *_ in _WEIGHTS)
+    files = [path.resolve() for path in next((f for f in formats if f[0].is_file()), [])]
+    # The hub's cache names a large file by that digest.
+    digests = [p.name if re.fullmatch("[0-9a-f]{64}", p.name) else file_digest(p) for p in files]
+    commit = {"commit": folder.name} if folder.parent.name == "snapshots" else {}
+    return {"sha256": " ".join(digests)} | commit
+
+
 def converted(
     name: str, key: str, convert: Callable[[Path, Path], None], variant: str = ""
 ) -> Path:
@@ -123,6 +137,7 @@ def converted(
             except (FileNotFoundError, KeyError, TypeError, ValueError, SafetensorError) as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
+            (draft / SOURCE).write_text(json.dumps(revision(source)))
             draft.rename(target)
     return target
 

@@ -1,8 +1,12 @@
 """How a recorded answer was spoken. These measures describe it; no score depends on them."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from demur.records import Analysis, Span
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from demur.records import Analysis, Span
 
 MEASURES = ("speech_rate", "fillers_per_minute", "pause_share", "onset_latency")
 
