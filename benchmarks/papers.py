@@ -44,7 +44,7 @@ def transcribed(paths, scratch):
 
 
 def layout(answer, recipe):
-    clip = load(answer, recipe.transcriber)
+    clip = load(answer, recipe.transcriber)[0]
     texts = [" ".join(word.text for word in words) for words in window_words(clip, recipe.grid)]
     return windows(clip, recipe.grid).spans, texts
 
@@ -110,7 +110,7 @@ def audio_text(data, scratch):
     report_cosines("text", *stacked("text"))
 
     # The literal recipe measures any rumble as if it were voice. Give it the filtered sound too.
-    filtered = [load(answer, recipe.transcriber).sound.recording for answer in answers]
+    filtered = [load(answer, recipe.transcriber)[0].sound.recording for answer in answers]
     again = [
         literal_prosody(sound.read(start, end) / sound.gain)
         for sound, (spans, _) in zip(filtered, layouts, strict=True)
@@ -171,7 +171,7 @@ def prism(data, scratch):
         return rows
 
     def fast(answer):
-        clip = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
+        clip = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))[0]
         return measure(clip, answer, recipe).arrays
 
     fast(answers[0])

@@ -53,7 +53,7 @@ def test_the_papers_sizes():
 def test_audio_values_agree_with_librosa_on_each_window(keys):
     recipe = load_recipe("audio-text-mil", keys)
     answer = demur.Answer("a", media=demur.SAMPLE)
-    clip = load(answer, recipe.transcriber)
+    clip = load(answer, recipe.transcriber)[0]
     arrays = measure(clip, answer, recipe).arrays
     assert arrays["spans"][:3].tolist() == [[0, 5], [2.5, 7.5], [5, 10]]
     expected = literal_audio(clip.sound.recording.read_raw(5 * RATE, 10 * RATE), pitch=False)
@@ -73,7 +73,7 @@ def test_audio_values_agree_with_librosa_on_each_window(keys):
 
 
 def test_support_features_follow_their_definitions():
-    worded = wording(load(demur.Answer("a", text="I love it but maybe I hate it"), ""))
+    worded = wording(load(demur.Answer("a", text="I love it but maybe I hate it"), "")[0])
     values = dict(
         zip(
             textual.LEXICAL_NAMES,
@@ -262,7 +262,7 @@ def test_a_second_text_encoder_is_joined_to_the_first(keys, tiny):
     def text(**more):
         recipe = load_recipe("audio-text-mil", keys | more)
         answer = demur.Answer("a", text=TORN)
-        named = AudioTextModel.columns(measure(load(answer, ""), answer, recipe), recipe)
+        named = AudioTextModel.columns(measure(load(answer, "")[0], answer, recipe), recipe)
         return np.array([column for name, column in named.items() if name.startswith("text_")]).T
 
     both = text(second_text_encoder=tiny["mpnet"])

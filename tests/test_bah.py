@@ -6,7 +6,7 @@ import yaml
 
 import demur
 from demur.errors import InputError
-from demur.inputs.transcripts import given_transcript
+from demur.inputs.transcripts import given_turns
 from demur.learning.datasets import load_dataset
 from demur.learning.metrics import official_ap
 from demur.learning.submission import submitted_units
@@ -62,7 +62,7 @@ def test_the_whole_layout(release):
         "train",
     )
     assert first.text == "Chess, I suppose, but I should sleep."
-    assert [(t.start, t.end) for t in given_transcript(first).turns] == [(0, 28), (28, None)]
+    assert [(t.start, t.end) for t in given_turns(first)] == [(0, 28), (28, None)]
     assert (first.segments, first.frame_labels) == (((1.5, 62.2),), "0011")
     assert first.metadata == {"age_range": "25 - 34 years", "is_student": "Yes"}
     assert (second.segments, third.segments) == ((), None)

@@ -95,7 +95,7 @@ def test_files_share_the_decoder_and_get_the_results_that_they_would_alone(
     sizes = batch_sizes(monkeypatch, whisper.Whisper, "_decode")
     answers, model = [demur.Answer(path.name, path) for path in cuts], demur.load()
     with one_blas_thread():
-        batched = side_by_side(lambda answer: analyze_answer(answer, model), answers)
+        batched = side_by_side(lambda answer: analyze_answer(answer, model)[0], answers)
     assert max(sizes) == 3  # the short one has a smaller budget of tokens
     assert batched == [demur.analyze(path) for path in cuts]
 

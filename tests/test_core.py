@@ -30,7 +30,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_a_clip_from_arrays_measures_as_one_from_a_file():
-    loaded = load(demur.Answer("a", media=demur.SAMPLE), "openai/whisper-base")
+    loaded = load(demur.Answer("a", media=demur.SAMPLE), "openai/whisper-base")[0]
     recording = loaded.sound.recording
     samples = recording.read_raw(0, recording.samples)
     built = demur.Clip(loaded.words, demur.Sound.of(samples, 16_000))

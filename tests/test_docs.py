@@ -38,7 +38,7 @@ def study(tmp_path, monkeypatch, run_ffmpeg):
     shutil.copy(run_ffmpeg(*picture, "answer.mp4"), "interview.mp4")
     run_ffmpeg("-i", demur.SAMPLE, "answer.webm")
     Path("interview.vtt").write_text(f"WEBVTT\n\n00:04.000 --> 00:09.000\n<v Ana>{TORN}\n")
-    for folder in ("answers", "new-answers"):
+    for folder in ("answers", "new-answers", "interviews"):
         Path(folder).mkdir()
         Path(folder, "one.txt").write_text(TORN)
     text_study(tmp_path / "study.csv")
@@ -78,7 +78,9 @@ def run_examples(name, cli, swaps=None, extra=(), inline=False):
     return ran
 
 
-@pytest.mark.parametrize("name", ["../README", "inputs", "surveys", "python", "training", "faces"])
+@pytest.mark.parametrize(
+    "name", ["../README", "inputs", "surveys", "python", "training", "faces", "speakers"]
+)
 def test_examples_run(name, study, cli):
     assert run_examples(name, cli)
 

@@ -15,7 +15,7 @@ from demur.signals.pretrained.hub import fetch
 
 
 def clip(text, language=None):
-    return load(Answer("a", text=text, language=language), "unused")
+    return load(Answer("a", text=text, language=language), "unused")[0]
 
 
 @pytest.mark.parametrize(

@@ -349,7 +349,7 @@ def test_stored_crops_take_the_place_of_video(encoders, tmp_path):
         shutil.copy(tmp_path / "frame-35.jpg", tmp_path / f"frame-{number}.jpg")
     recipe = load_recipe("prism-ah", encoders)
     answer = demur.Answer("a", media=demur.SAMPLE, text="I walk", crops=tmp_path)
-    clip = load(answer, recipe.transcriber, recipe.vision_encoder)
+    clip = load(answer, recipe.transcriber, recipe.vision_encoder)[0]
     seen = np.isfinite(measure(clip, answer, recipe).arrays["vision"][:, 0])
     assert seen[:12].all()
     assert not seen[14:].any()

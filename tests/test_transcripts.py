@@ -8,11 +8,17 @@ from pympi import Eaf
 
 from demur.errors import InputError
 from demur.inputs.transcript_json import turns_from_chunks
-from demur.inputs.transcripts import given_transcript
+from demur.inputs.transcripts import given_turns
 from demur.inputs.turns import split_words
 from demur.records import Answer
+from demur.signals.loading import load
 
 TURNS = [(1.0, 2.5, "Ann", "How is it going?"), (3.0, 5.25, "Bo Li", "Café food, I guess.")]
+
+
+def own_turns(answer):
+    (clip,) = load(answer, "")
+    return [turn for turn in given_turns(answer) if turn.speaker == clip.speaker]
 
 
 def write(kind, path):
@@ -43,13 +49,14 @@ def write(kind, path):
 @pytest.mark.parametrize("kind", ["vtt", "srt", "json", "TextGrid", "eaf"])
 def test_every_format_gives_the_participants_turn(kind, tmp_path):
     path = write(kind, tmp_path / f"talk.{kind}")
-    transcript = given_transcript(Answer("a", transcript=path, speaker="bo"))
-    assert [(t.start, t.end, t.text) for t in transcript.turns] == [(3, 5.25, TURNS[1][3])]
-    assert transcript.others == ((1, 2.5),)
-    with pytest.raises(InputError, match=r'2 speakers \("Ann", "Bo Li"\)'):
-        given_transcript(Answer("a", transcript=path))
+    assert [
+        (t.start, t.end, t.text) for t in own_turns(Answer("a", transcript=path, speaker="bo"))
+    ] == [(3, 5.25, TURNS[1][3])]
+    assert load(Answer("a", transcript=path, speaker="bo"), "")[0].others == [(1, 2.5)]
+    with pytest.raises(InputError, match=r'2 speakers: "Ann" .*; "Bo Li"'):
+        own_turns(Answer("a", transcript=path))
     with pytest.raises(InputError, match="not a speaker"):
-        given_transcript(Answer("a", transcript=path, speaker="Cy"))
+        own_turns(Answer("a", transcript=path, speaker="Cy"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -58,8 +65,8 @@ def test_plain_text_as_editors_save_it(encoding, tmp_path):
         "Interviewer: Why?\r\n\r\nP1: Caf\u00e9s \u2013 I don\u2019t know.\r\nThe thing is: no.\r\n"
     )
     (tmp_path / "a.TXT").write_bytes(text.encode(encoding))
-    transcript = given_transcript(Answer("a", transcript=tmp_path / "a.TXT", speaker="p1"))
-    assert [t.text for t in transcript.turns] == [
+    turns = own_turns(Answer("a", transcript=tmp_path / "a.TXT", speaker="p1"))
+    assert [t.text for t in turns] == [
         "Caf\u00e9s \u2013 I don\u2019t know.",
         "The thing is: no.",
     ]
@@ -69,9 +76,7 @@ def test_subtitles_with_stray_spaces_and_markup(tmp_path):
     (tmp_path / "a.srt").write_text(
         "1 \n00:00:01,000 --> 00:00:02,000 \n<i>Fish</i> &amp; chips \n"
     )
-    assert (
-        given_transcript(Answer("a", transcript=tmp_path / "a.srt")).turns[0].text == "Fish & chips"
-    )
+    assert own_turns(Answer("a", transcript=tmp_path / "a.srt"))[0].text == "Fish & chips"
 
 
 CAPTIONS = (
@@ -100,7 +105,7 @@ HEADERS = pytest.mark.parametrize(("name", "header"), [("a.srt", ""), ("a.vtt", 
 )
 def test_edited_captions_read_as_clean_ones(name, header, old, new, tmp_path):
     (tmp_path / name).write_text(header + CAPTIONS.replace(old, new))
-    turns = given_transcript(Answer("a", transcript=tmp_path / name, speaker="P1")).turns
+    turns = own_turns(Answer("a", transcript=tmp_path / name, speaker="P1"))
     assert [(turn.text, turn.start, turn.end) for turn in turns] == [
         ("I might\nstop soon", 3, 4),
         ("or not", 5, 6),
@@ -112,7 +117,7 @@ def test_a_name_is_one_speaker_however_it_is_spaced(tmp_path):
         "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ann Lee>I might\n\n"
         "00:03.000 --> 00:04.000\n<v Ann&nbsp;Lee>stop soon\n"
     )
-    turns = given_transcript(Answer("a", transcript=tmp_path / "a.vtt", speaker="Ann Lee")).turns
+    turns = own_turns(Answer("a", transcript=tmp_path / "a.vtt", speaker="Ann Lee"))
     assert [turn.text for turn in turns] == ["I might", "stop soon"]
 
 
@@ -120,13 +125,13 @@ def test_a_name_is_one_speaker_however_it_is_spaced(tmp_path):
 def test_a_caption_with_broken_times_is_not_dropped_silently(name, header, tmp_path):
     (tmp_path / name).write_text(header + CAPTIONS.replace("00:00:04.000", "later"))
     with pytest.raises(InputError, match="later"):
-        given_transcript(Answer("a", transcript=tmp_path / name, speaker="P1"))
+        own_turns(Answer("a", transcript=tmp_path / name, speaker="P1"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_short_text_is_not_mistaken_for_another_encoding(encoding, tmp_path):
     (tmp_path / "a.txt").write_bytes("I \u00a35".encode(encoding))
-    assert given_transcript(Answer("a", transcript=tmp_path / "a.txt")).turns[0].text == "I \u00a35"
+    assert own_turns(Answer("a", transcript=tmp_path / "a.txt"))[0].text == "I \u00a35"
 
 
 def test_scrolling_captions_are_not_read_twice(tmp_path):
@@ -134,7 +139,7 @@ def test_scrolling_captions_are_not_read_twice(tmp_path):
         "WEBVTT\n\n00:00.000 --> 00:02.000\nI<00:00:00.500><c> might</c>\n\n"
         "00:02.000 --> 00:04.000\nI might\nstop<00:00:03.000><c> soon</c>\n"
     )
-    turns = given_transcript(Answer("a", transcript=tmp_path / "a.vtt")).turns
+    turns = own_turns(Answer("a", transcript=tmp_path / "a.vtt"))
     assert [turn.text for turn in turns] == ["I might", "stop soon"]
 
 
@@ -147,7 +152,7 @@ def test_whisperx_numerals_take_the_gap(tmp_path):
     (tmp_path / "a.json").write_text(
         json.dumps({"segments": [{"start": 1, "end": 4, "words": words}]})
     )
-    turn = given_transcript(Answer("a", transcript=tmp_path / "a.json")).turns[1]
+    turn = own_turns(Answer("a", transcript=tmp_path / "a.json"))[1]
     assert (turn.text, turn.start, turn.end) == ("1999", 2, 3)
 
 
@@ -170,7 +175,7 @@ def test_chunk_clock_resets_and_null_times(raw, repaired):
 def test_a_broken_transcript_is_named(name, tmp_path):
     (tmp_path / name).write_text("[" * 5000)
     with pytest.raises(InputError, match=name):
-        given_transcript(Answer("a", transcript=tmp_path / name))
+        own_turns(Answer("a", transcript=tmp_path / name))
 
 
 @given(st.text("ab c.,!-'\u2014\n9"))
@@ -198,12 +203,10 @@ def test_splitting_into_words_loses_no_letter(text):
 )
 def test_real_transcripts(name, speaker, real_data):
     answer = Answer("a", transcript=real_data / "transcripts" / name, speaker=speaker)
-    transcript = given_transcript(answer)
-    assert transcript.timed
-    assert bool(transcript.others) == bool(speaker)
-    assert not any(
-        "<" in turn.text or turn.text.startswith(f"{speaker}:") for turn in transcript.turns
-    )
+    (clip,) = load(answer, "")
+    assert clip.end
+    assert bool(clip.others) == bool(speaker)
+    assert not any("<" in t.text or t.text.startswith(f"{speaker}:") for t in own_turns(answer))
 
 
 @pytest.mark.parametrize(
@@ -212,14 +215,14 @@ def test_real_transcripts(name, speaker, real_data):
 )
 def test_a_styled_name_still_changes_the_speaker(styled):
     lines = ["Patient: I walk.", styled.format("Doctor", "Maybe run?"), "Patient: No."]
-    transcript = given_transcript(Answer("a", text="\n".join(lines), speaker="patient"))
-    assert [turn.text for turn in transcript.turns] == ["I walk.", "No."]
+    turns = own_turns(Answer("a", text="\n".join(lines), speaker="patient"))
+    assert [turn.text for turn in turns] == ["I walk.", "No."]
 
 
 def test_a_segment_without_text_is_empty_or_named(tmp_path):
     path = tmp_path / "talk.json"
     path.write_text('{"segments": [{"text": null}, {"text": "Yes."}]}')
-    assert [turn.text for turn in given_transcript(Answer("a", transcript=path)).turns] == ["Yes."]
+    assert [turn.text for turn in own_turns(Answer("a", transcript=path))] == ["Yes."]
     path.write_text('{"segments": [{"start": 1}]}')
     with pytest.raises(InputError, match='a segment with no "text"'):
-        given_transcript(Answer("a", transcript=path))
+        own_turns(Answer("a", transcript=path))

@@ -121,7 +121,7 @@ def test_speech_that_whisper_skips_is_recovered(sample_result, monkeypatch):
 
 def test_untimed_text_borrows_its_times_from_the_recording(sample_result):
     text = sample_result.transcript.replace("Um, ", "").replace("late", "very late")
-    words = load(Answer("a", media=demur.SAMPLE, text=text), "openai/whisper-base").words
+    words = load(Answer("a", media=demur.SAMPLE, text=text), "openai/whisper-base")[0].words
     assert " ".join(word.text for word in words) == text
     assert words[-1] == sample_result.words[-1]
     assert [word.start for word in words] == sorted(word.start for word in words)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from demur.abstention import nothing_to_read, reason_to_abstain
-from demur.errors import CrashError, InputError, LimitError, ModelError
+from demur.errors import CrashError, InputError, LimitError, ModelError, SpeakerError
 from demur.inputs.questions import BAH, question_key
 from demur.inputs.runs import seconds_in
 from demur.locating import located
@@ -15,7 +15,7 @@ from demur.models.base import Features, Model
 from demur.models.moments import find_moments, score_curve
 from demur.models.pipeline import measure, predict
 from demur.parts import as_part, summarise
-from demur.records import Analysis, Answer, Cause, verdict_of
+from demur.records import Analysis, Answer, Cause, SpeakerTurn, verdict_of
 from demur.signals.clip import Clip, WordRange
 from demur.signals.loading import load
 from demur.signals.measures import cues, language, unusable
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 # A base rate that moves the probability less than this, and not the verdict, gets no note.
 NOTABLE_SHIFT = 0.1
-_CAUSES: dict[type, Cause] = {LimitError: "limit", CrashError: "crash"}
+_CAUSES: dict[type, Cause] = {LimitError: "limit", CrashError: "crash", SpeakerError: "speaker"}
 
 
 def _blank(answer: Answer, model: Model) -> Analysis:
@@ -44,26 +44,40 @@ def failure(answer: Answer, model: Model, error: Exception) -> Analysis:
     reason, cause = str(error), _CAUSES.get(type(error), "unreadable")
     if not isinstance(error, InputError | OSError):
         reason, cause = f"unexpected {type(error).__name__}: {error}", "unexpected"
-    return replace(_blank(answer, model), status="error", reason=reason, cause=cause)
+    speakers = error.speakers if isinstance(error, SpeakerError) else ()
+    return replace(
+        _blank(answer, model), status="error", reason=reason, cause=cause, speakers=speakers
+    )
 
 
-def analyze_answer(answer: Answer, model: Model) -> Analysis:
-    """A bad input gives an error result; only a model that cannot be had raises."""
+def analyze_answer(answer: Answer, model: Model) -> list[Analysis]:
+    """One result, or one for each speaker if all are asked for.
+
+    A bad input gives an error result; only a model that cannot be had raises.
+    """
     recipe = model.config.recipe
     try:
-        clip = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
-        return analyze_clip(clip, answer, model)
+        clips = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
+        if len(clips) == 1:
+            return [analyze_clip(clips[0], answer, model)]
+        return [analyze_clip(clip, _of_speaker(answer, clip.speaker), model) for clip in clips]
     except ModelError:
         raise
     except Exception as error:  # one odd file must not cost a study its other results
         log.debug("while analysing %s", answer.id, exc_info=True)
-        return failure(answer, model, error)
+        return [failure(answer, model, error)]
+
+
+def _of_speaker(answer: Answer, name: str | None) -> Answer:
+    person = answer.participant and f"{answer.participant}: {name}"
+    return replace(answer, id=f"{answer.id}: {name}", participant=person)
 
 
 def analyze_clip(clip: Clip, answer: Answer, model: Model) -> Analysis:
     """`answer` says whose it is and to what question. Its files are not read."""
     result = _judge(_describe(clip, answer, model), clip, answer, model)
-    result = replace(result, warnings=(*result.warnings, *_about_the_question(result, model)))
+    warnings = (*result.warnings, *_about_the_question(result, model))
+    result = replace(result, warnings=warnings, turns=tuple(_scored_turns(clip, result)))
     return located(result, None if answer.transcript else answer.text, clip.turns or ())
 
 
@@ -85,6 +99,8 @@ def _describe(clip: Clip, answer: Answer, model: Model) -> Analysis:
         transcript=" ".join(word.text for word in clip.words),
         transcript_source=answer.transcript.name if answer.transcript else source,
         words=tuple(clip.words),
+        speaker=clip.speaker,
+        speakers=tuple(clip.speakers),
         cues=tuple(cues(clip)),
         unusable=tuple(unusable(clip)),
         audio_track=sound.recording.track if sound else None,
@@ -128,14 +144,33 @@ def _score_whole(
     unread = np.array([part.reason is not None for part in parts])
     owners = np.searchsorted(firsts, features.arrays["words"][:, 0], "right") - 1
     result = _score(result, clip, replace(features, ignored=unread[owners]), model)
-    best = np.zeros(len(result.words))
-    for sentence in result.curve:
-        best[sentence.first_word : (sentence.last_word or 0) + 1] = sentence.probability
+    best = np.nan_to_num(_scores_by_word(result))
     found = [
         as_part(result, a, b, part if part.reason else part.scored(float(best[a:b].max())))
         for (a, b), part in zip(ranges, parts, strict=True)
     ]
     return replace(result, parts=tuple(found))
+
+
+def _scores_by_word(result: Analysis) -> np.ndarray:
+    """That of the best stretch that each word is in; NaN for a word in none."""
+    best = np.full(len(result.words), np.nan)
+    for one in result.curve:
+        if one.first_word is not None and one.last_word is not None:
+            words = slice(one.first_word, one.last_word + 1)
+            best[words] = np.fmax(best[words], one.probability)
+    return best
+
+
+def _scored_turns(clip: Clip, result: Analysis) -> Iterator[SpeakerTurn]:
+    best = _scores_by_word(result) if clip.dialogue else np.empty(0)
+    for turn in clip.dialogue:
+        own = (
+            best[:0]
+            if turn.first_word is None
+            else best[turn.first_word : (turn.last_word or 0) + 1]
+        )
+        yield replace(turn, probability=max(own[np.isfinite(own)].tolist(), default=None))
 
 
 def _score(result: Analysis, clip: Clip, features: Features, model: Model) -> Analysis:

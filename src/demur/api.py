@@ -22,7 +22,7 @@ from demur.models.store import DATA, load_model
 from demur.outputs.groups import FILES as GROUP_FILES
 from demur.outputs.groups import Comparison, find_columns
 from demur.progress import progress
-from demur.records import NOTEBOOK_VIEWS, Analysis, Answer, Results
+from demur.records import ALL, NOTEBOOK_VIEWS, Analysis, Answer, Results
 from demur.signals.pretrained.hub import fetch, whisper_folder
 from demur.storage import OutputFolder
 
@@ -47,7 +47,9 @@ Names = str | Sequence[str]
 
 class Options(TypedDict, total=False):
     transcript: PathName | None
-    speaker: str | None
+    speaker: str | int | None
+    speakers: int | None
+    rttm: PathName | None
     question: str | int | None
     language: str | None
     track: int | None
@@ -104,7 +106,9 @@ def analyze(
     *,
     text: Any = None,
     transcript: PathName | None = None,
-    speaker: str | None = None,
+    speaker: str | int | None = None,
+    speakers: int | None = None,
+    rttm: PathName | None = None,
     question: str | int | None = None,
     language: str | None = None,
     track: int | None = None,
@@ -118,13 +122,14 @@ def analyze(
 ) -> Analysis | Results:
     """Analyse a recording, transcript or `text`, and return its `Analysis`.
 
-    A folder, a table or a list gives `Results`. An input that cannot be read gives a result
-    with the status "error"; only a wrong call or a missing model raises `DemurError`.
+    A folder, a table, a list or `speaker="all"` gives `Results`. An input that cannot be read
+    gives a result with the status "error"; only a wrong call or a missing model raises.
     """
-    for name, word in {"speaker": speaker, "language": language, "id_column": id_column}.items():
+    for name, word in {"language": language, "id_column": id_column}.items():
         expect(name, word, str, "a string")
-    for name, number in {"track": track, "channel": channel}.items():
+    for name, number in {"track": track, "channel": channel, "speakers": speakers}.items():
         expect(name, number, Integral, "a whole number")
+    expect("speaker", speaker, (str, Integral), "a name, a number, participant or all")
     expect("question", question, (str, Integral), "a string")
     layout, groups = Layout(_names("text_column", text_column), id_column), _names("by", by)
     if groups and not out:
@@ -144,7 +149,9 @@ def analyze(
             text=text,
             transcript=as_path("transcript", transcript),
             layout=layout,
-            speaker=speaker,
+            speaker=None if speaker is None else str(speaker),
+            speakers=speakers,
+            rttm=as_path("rttm", rttm),
             question=None if question is None else str(question),
             language=language,
             track=track,
@@ -157,6 +164,7 @@ def analyze(
                 for one in progress(analyses, "Analysing", len(answers))
             )
     results.skipped = tuple(answers.skipped)
+    many = many or len(results) > 1 or str(speaker).casefold() == ALL
     return results if many or (text is None and any(map(is_collection, inputs))) else results[0]
 
 
@@ -187,12 +195,14 @@ def compare(results: Iterable[Analysis], by: Names, *, out: PathName | None = No
 
 def download(model: PathName | Model = "default") -> None:
     """Fetch everything that analysing with a model needs, so that it works offline."""
+    from demur.signals import speakers
     from demur.signals.face.detection import networks
 
     loaded = load(model)
     whisper_folder(loaded.config.recipe.transcriber)
     loaded.download(loaded.config.recipe)
     networks()
+    speakers.download()
     reasoner, fusion = loaded.config.recipe.reasoner, loaded.config.fusion
     if reasoner and not (fusion and fusion.served):
         fetch(reasoner, "reasoner")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,7 +31,7 @@ MODELS_KEPT = 4
 
 
 class Batch:
-    """Iterating gives one result for each answer, in order, and fills `out` if there is one.
+    """Iterating gives each answer's results, in order, and fills `out` if there is one.
 
     A model that cannot be had stops the batch.
     """
@@ -59,14 +60,15 @@ class Batch:
                 stack.enter_context(folder)
             unfinished = folder.unfinished if folder else self._answers
             fresh = stack.enter_context(closing(analyze_answers(unfinished, self._model)))
-            for analysis in folder.complete(fresh, _with_input) if folder else fresh:
+            each = folder.complete(fresh, _with_input) if folder else chain.from_iterable(fresh)
+            for analysis in each:
                 self._statuses[analysis.status] += 1
                 if self.comparison:
                     self.comparison.add(analysis)
                 yield analysis
             if folder and self.comparison:
                 self.comparison.write(folder.out)
-        if len(self._answers) > 1 or self._answers.skipped:
+        if self._statuses.total() > 1 or self._answers.skipped:
             log.info("%s", self._summary())
 
     @property
@@ -90,19 +92,22 @@ def _with_input(analysis: Analysis, answer: Answer) -> Analysis:
     return replace(analysis, media=media, columns=_columns(answer))
 
 
-def analyze_one(answer: Answer, model: Model) -> Analysis:
-    (analysis,) = analyze_answers([answer], model)
-    return analysis
+def analyze_one(answer: Answer, model: Model) -> list[Analysis]:
+    (analyses,) = analyze_answers([answer], model)
+    return analyses
 
 
-def analyze_answers(answers: Sequence[Answer], model: Model) -> Generator[Analysis, None, None]:
+def analyze_answers(
+    answers: Sequence[Answer], model: Model
+) -> Generator[list[Analysis], None, None]:
+    """For each answer, its result or those of all its speakers."""
     if sum(answer.needs_transcribing for answer in answers) > 1:
         # Once and with one progress bar here, not in every worker.
         whisper_folder(model.config.recipe.transcriber)
         model.download(model.config.recipe)
     job = _Job(model)
-    for answer, analysis in zip(answers, map_answers(job, answers, job.crashed), strict=True):
-        yield _with_input(analysis, answer)
+    for answer, analyses in zip(answers, map_answers(job, answers, job.crashed), strict=True):
+        yield [_with_input(analysis, answer) for analysis in analyses]
 
 
 def in_a_worker(work: Callable[..., Result], model: Model, *arguments: object) -> Result:
@@ -120,14 +125,14 @@ class _Job:
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def __call__(self, answer: Answer) -> Analysis:
+    def __call__(self, answer: Answer) -> list[Analysis]:
         if answer.is_blank:
-            empty = analyze_answer(replace(answer, text="", speaker=None), self.model)
-            return replace(empty, reason="no answer")
+            (empty,) = analyze_answer(replace(answer, text="", speaker=None), self.model)
+            return [replace(empty, reason="no answer")]
         return analyze_answer(answer, self.model)
 
-    def crashed(self, answer: Answer) -> Analysis:
-        return failure(answer, self.model, CrashError())
+    def crashed(self, answer: Answer) -> list[Analysis]:
+        return [failure(answer, self.model, CrashError())]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _job_for, (self.model.digest, self.model.config, self.model.weights)

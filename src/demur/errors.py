@@ -1,5 +1,10 @@
 """Errors whose message is written for the user."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from demur.records import Speaker
+
 
 class DemurError(Exception):
     """A problem that the user can act on. The command line prints it without a traceback."""
@@ -27,6 +32,14 @@ class NoAudioTrackError(InputError):
 
 class LimitError(InputError):
     """An input that is larger or longer than Demur takes."""
+
+
+class SpeakerError(InputError):
+    """Several people speak, and it is not known whose words are wanted."""
+
+    def __init__(self, message: str, speakers: tuple["Speaker", ...] = ()) -> None:
+        super().__init__(message)
+        self.speakers = speakers
 
 
 class CrashError(InputError):

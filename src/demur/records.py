@@ -15,15 +15,17 @@ if TYPE_CHECKING:
 
 Channel = Literal["language", "voice", "face"]
 Status = Literal["ok", "abstained", "error"]
-Cause = Literal["unreadable", "limit", "crash", "unexpected"]
+Cause = Literal["unreadable", "limit", "speaker", "crash", "unexpected"]
 Verdict = Literal["likely", "unclear", "unlikely"]
 Span = tuple[float, float]
-Table = Literal["answers", "moments", "cues", "words", "parts", "curve"]
+Table = Literal["answers", "moments", "cues", "words", "parts", "curve", "turns", "course"]
 
 # A probability this near the threshold is put in words as "unclear".
 UNCLEAR_MARGIN = 0.1
 # Filled by `demur.api`: a record knows nothing of the report that draws it.
 NOTEBOOK_VIEWS: list[Callable[[Analysis], str]] = []
+# What `speaker` takes besides a name or number.
+ALL, PARTICIPANT = "all", "participant"
 SPLITS = ("train", "val", "test")
 
 
@@ -60,6 +62,15 @@ class Answer:
     language: str | None = None
     # Its row of the user's table, under the user's own titles.
     columns: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Who speaks when, and how many do, if the user knows.
+    rttm: Path | None = None
+    speakers: int | None = None
+
+    def __post_init__(self) -> None:
+        """An RTTM file has no words, but users hand it over wherever a transcript goes."""
+        if self.transcript and self.media and str(self.transcript).lower().endswith(".rttm"):
+            object.__setattr__(self, "rttm", self.transcript)
+            object.__setattr__(self, "transcript", None)
 
     @property
     def is_blank(self) -> bool:
@@ -141,6 +152,32 @@ class Part:
 
 
 @dataclass(frozen=True, slots=True)
+class Speaker:
+    """One of the people in a conversation, numbered in the order of their first words."""
+
+    name: str
+    number: int
+    seconds: float | None
+    words: int
+    first_words: str
+
+
+@dataclass(frozen=True, slots=True)
+class SpeakerTurn:
+    """Only the analysed speaker's turns have more than the first four fields."""
+
+    speaker: str | None
+    start: float | None
+    end: float | None
+    text: str
+    first_word: int | None = None
+    last_word: int | None = None
+    probability: float | None = None
+    # What the others said just before.
+    before: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Unusable:
     """A stretch that one channel could not be measured in."""
 
@@ -201,6 +238,10 @@ class Analysis:
     share: float | None = None
     # Where the question's base rate was used: the probability from the answer alone.
     without_question: float | None = None
+    # Whose words these are and, if several people speak, who they are and every turn.
+    speaker: str | None = None
+    speakers: tuple[Speaker, ...] = ()
+    turns: tuple[SpeakerTurn, ...] = ()
     # The answer's row of the user's table.
     columns: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
     # For drawing. They are long, so `to_dict` leaves them out.
@@ -262,6 +303,8 @@ _ITEM_TYPES: dict[str, type] = {
     "cues": Cue,
     "unusable": Unusable,
     "parts": Part,
+    "speakers": Speaker,
+    "turns": SpeakerTurn,
 }
 
 

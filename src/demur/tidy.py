@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from demur.course import Tenth, course_of, moments_per_ten_minutes
 from demur.delivery import MEASURES, delivery_of
 from demur.errors import InputError
 
@@ -24,13 +25,16 @@ _ANSWER_FIELDS = (
 )
 _COUNTS = ("word_count", "moment_count", "cue_count")
 _AGAINST_USUAL = tuple(f"{name}_vs_usual" for name in MEASURES)
+_INTERVIEW = ("speaker", "moments_per_ten_minutes")
 _WORDS, _CHARACTERS = ("first_word", "last_word"), ("start_char", "end_char")
 _PASSAGE = ("id", "start", "end", "probability", "text", *_CHARACTERS, *_WORDS)
 COLUMNS: dict[Table, tuple[str, ...]] = {
-    "answers": (*_ANSWER_FIELDS, *_COUNTS, *MEASURES, *_AGAINST_USUAL),
+    "answers": (*_ANSWER_FIELDS, *_COUNTS, *MEASURES, *_AGAINST_USUAL, *_INTERVIEW),
     "moments": _PASSAGE,
     "curve": _PASSAGE,
     "cues": ("id", "start", "end", "channel", "kind", "text", *_WORDS),
+    "turns": ("id", "speaker", "start", "end", "probability", "text", "before", *_WORDS),
+    "course": ("id", *Tenth._fields),
     "words": ("id", "start", "end", "text"),
     "parts": (
         *("id", "start", "end", "status", "reason", "probability", "label", "text", "rationale"),
@@ -40,7 +44,7 @@ COLUMNS: dict[Table, tuple[str, ...]] = {
 _TYPES = dict.fromkeys(("label", *_COUNTS, *_WORDS, *_CHARACTERS), "Int64") | dict.fromkeys(
     (
         *("probability", "threshold", "duration", "start", "end", "share", "without_question"),
-        *("face_coverage", *MEASURES, *_AGAINST_USUAL),
+        *("face_coverage", "moments_per_ten_minutes", *MEASURES, *_AGAINST_USUAL),
     ),
     "float64",
 )
@@ -61,19 +65,22 @@ def answer_row(analysis: Analysis) -> Row:
 
 def item_rows(analysis: Analysis, table: Table) -> Iterator[list[Any]]:
     names = COLUMNS[table][1:]
-    return ([analysis.id, *(getattr(item, n) for n in names)] for item in getattr(analysis, table))
+    items = course_of(analysis) if table == "course" else getattr(analysis, table)
+    return ([analysis.id, *(getattr(item, name) for name in names)] for item in items)
 
 
 class AnswerTable:
     """Demur's columns, then the user's. One of theirs with a name of ours gets `input_` first."""
 
     def __init__(self) -> None:
-        self._rows: list[tuple[Row, Any]] = []
+        self._rows: list[tuple[Row, list[Any], Any]] = []
         self._titles: dict[str, None] = {}
 
     def add(self, analysis: Analysis) -> None:
         row = answer_row(analysis)
-        self._rows.append((row, analysis.columns))
+        self._rows.append(
+            (row, [analysis.speaker, moments_per_ten_minutes(analysis)], analysis.columns)
+        )
         for title, cell in analysis.columns.items():
             repeats_ours = title in {"id", "participant", "question"} and (
                 cell in (None, "") or str(cell) == row[title]
@@ -92,19 +99,19 @@ class AnswerTable:
 
     def rows(self) -> Iterator[list[Any]]:
         levels: dict[tuple[str, str], list[float]] = defaultdict(list)
-        for row, _ in self._rows:
+        for row, _, _ in self._rows:
             for name in MEASURES:
                 if row["participant"] and row[name] is not None:
                     levels[row["participant"], name].append(row[name])
         usual = {key: fmean(values) for key, values in levels.items() if len(values) > 1}
-        for row, given in self._rows:
+        for row, interview, given in self._rows:
             against = (
                 None
                 if row[name] is None or (level := usual.get((row["participant"], name))) is None
                 else round(row[name] - level, 3)
                 for name in MEASURES
             )
-            yield [*row.values(), *against, *map(given.get, self._titles)]
+            yield [*row.values(), *against, *interview, *map(given.get, self._titles)]
 
 
 def as_frame(analyses: Iterable[Analysis], table: Table) -> DataFrame:

@@ -32,7 +32,13 @@ def analyze(
     ] = None,
     speaker: Annotated[
         str | None,
-        Option(metavar="NAME", help="The participant, in a transcript of several people."),
+        Option(metavar="WHO", help="Whose words: a name, a number, participant or all."),
+    ] = None,
+    speakers: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many people speak; else it is detected.")
+    ] = None,
+    rttm: Annotated[
+        Path | None, Option(metavar="FILE", help="Who speaks when, from another tool.")
     ] = None,
     question: Annotated[
         str | None, Option(metavar="Q", help="Your name or wording for it, or bah:1 to bah:7.")
@@ -86,6 +92,8 @@ def analyze(
         transcript=transcript,
         layout=Layout(tuple(text_column or ()), id_column),
         speaker=speaker,
+        speakers=speakers,
+        rttm=rttm,
         question=question,
         language=language,
         track=track,

@@ -59,7 +59,7 @@ def parcels(answers: Sequence[Answer], workers: int) -> Iterator[list[Answer]]:
 
 def absolute(answer: Answer) -> Answer:
     """A cluster's workers have their own working folder."""
-    paths = {name: getattr(answer, name) for name in ("media", "transcript", "crops")}
+    paths = {name: getattr(answer, name) for name in ("media", "transcript", "crops", "rttm")}
     return replace(answer, **{name: path and path.absolute() for name, path in paths.items()})
 
 

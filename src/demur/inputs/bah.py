@@ -70,6 +70,7 @@ def _answer(root: Path, split: str, number: int, line: str) -> Answer:
         participant=name[1] if name else None,
         label=int(label),
         split=split,
+        speakers=1,
     )
 
 

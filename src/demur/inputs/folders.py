@@ -45,10 +45,16 @@ def read_folder(folder: Path) -> Listing:
     }
     alone = {path for name, path in best.items() if name not in heard}
     transcripts, used = {path for group in groups.values() for path in group}, {*paired.values()}
+    rttms = {p.parent / p.stem.casefold(): p for p in files if p.suffix.lower() == ".rttm"}
+    voices = {
+        path: next((rttms[name] for name in names if name in rttms), None)
+        for path, names in recordings.items()
+    }
+    used.update(voices.values())
     for path in files:
         name = path.relative_to(folder).as_posix()
         if path in paired:
-            listing.append(Answer(name, path, paired[path]))
+            listing.append(Answer(name, path, paired[path], rttm=voices[path]))
         elif path in alone:
             listing.append(Answer(name, transcript=path))
         elif path not in used:

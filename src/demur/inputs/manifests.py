@@ -21,7 +21,7 @@ CONTENT_COLUMNS = ("media", "transcript", "text")
 COLUMNS = (
     *CONTENT_COLUMNS,
     *("id", "participant", "question", "label", "split", "speaker", "track", "channel", "segments"),
-    "language",
+    *("language", "speakers", "rttm"),
 )
 # What Qualtrics, REDCap and SurveyMonkey call a respondent.
 RESPONDENT_COLUMNS = ("id", "responseid", "response_id", "record_id", "respondent_id")
@@ -139,6 +139,8 @@ def _fields(cells: Cells, folder: Path) -> dict[str, Any]:
         "split": split_name(cells["split"]) if "split" in cells else None,
         "audio_track": _number(cells, "track"),
         "audio_channel": _number(cells, "channel"),
+        "speakers": _number(cells, "speakers"),
+        "rttm": _path(cells.get("rttm"), folder),
         "coding": _path(cells.get("segments"), folder),
         "metadata": {column: cell for column, cell in cells.items() if column not in COLUMNS},
     }

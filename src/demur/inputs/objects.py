@@ -191,11 +191,11 @@ def _looks_like_a_path(text: str) -> bool:
 def _checked(answer: Answer) -> Answer:
     for name in ("text", "speaker", "language"):
         expect(f"an Answer's {name}", getattr(answer, name), str, "a string")
-    for name in ("audio_track", "audio_channel"):
+    for name in ("audio_track", "audio_channel", "speakers"):
         expect(f"an Answer's {name}", getattr(answer, name), Integral, "a whole number")
     changes: dict[str, Any] = {
         name: as_path(f"an Answer's {name}", getattr(answer, name))
-        for name in ("media", "transcript", "crops")
+        for name in ("media", "transcript", "crops", "rttm")
     }
     for name in ("id", "participant", "question"):
         if (value := getattr(answer, name)) is not None:

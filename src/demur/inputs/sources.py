@@ -41,6 +41,8 @@ def gather(
     transcript: Path | None = None,
     layout: Layout = MANIFEST,
     speaker: str | None = None,
+    speakers: int | None = None,
+    rttm: Path | None = None,
     question: str | None = None,
     language: str | None = None,
     track: int | None = None,
@@ -63,11 +65,18 @@ def gather(
         raise InputError(
             "nothing to analyse: give a recording, transcript, folder, manifest or text"
         )
-    if speaker or question or language or track or channel:
+    if rttm:
+        if len(answers) > 1 and not all(answer.media for answer in answers):
+            raise InputError(
+                "--rttm goes with recordings; for others, use a manifest's rttm column"
+            )
+        answers[:] = [replace(answer, rttm=answer.rttm or rttm) for answer in answers]
+    if speaker or speakers or question or language or track or channel:
         answers[:] = [
             replace(
                 answer,
                 speaker=answer.speaker or speaker,
+                speakers=answer.speakers or speakers,
                 question=answer.question or question,
                 audio_track=answer.audio_track or track,
                 audio_channel=answer.audio_channel or channel,

@@ -1,4 +1,4 @@
-"""Read a transcript and keep the participant's part of it."""
+"""Read a transcript into turns."""
 
 import math
 import re
@@ -13,25 +13,12 @@ from demur.inputs import transcript_formats as formats
 from demur.inputs.files import MANIFEST_SUFFIXES, check_characters, check_file, parsing
 from demur.inputs.layouts import read_layout
 from demur.inputs.transcript_json import read_json
-from demur.inputs.turns import Transcript, Turn, strip_markup
+from demur.inputs.turns import Turn, strip_markup
 from demur.inputs.unsplit import why_unsplit
 from demur.inputs.utterances import MAX_TABLE_MEGABYTES
 from demur.records import Answer
 
-BACKCHANNEL_WORDS = 2  # "mm, right" does not end the participant's turn
-
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which no encoding can hold
-
-
-def given_transcript(answer: Answer) -> Transcript | None:
-    """The participant's part of the words that came with an answer, if any did."""
-    turns = given_turns(answer)
-    if turns is None and answer.speaker:
-        raise InputError(
-            "a speaker can only be picked from a transcript that names speakers; "
-            "give one with --transcript, or pick a --channel or --track"
-        )
-    return None if turns is None else pick_speaker(turns, answer.speaker)
 
 
 def given_turns(answer: Answer) -> list[Turn] | None:
@@ -102,43 +89,3 @@ def read_turns(path: Path, media: Path | None = None) -> list[Turn]:
             "or give one person's words as text"
         )
     return turns
-
-
-def pick_speaker(turns: list[Turn], wanted: str | None) -> Transcript:
-    names = {turn.speaker.casefold(): turn.speaker for turn in turns if turn.speaker}
-    listed = ", ".join(f'"{name}"' for name in names.values())
-    if not wanted:
-        if len(names) > 1:
-            raise InputError(
-                f"the transcript has {len(names)} speakers ({listed}); "
-                "pick the participant with --speaker or a manifest's speaker column"
-            )
-        return Transcript(tuple(turns))
-    if not names:
-        raise InputError(f'the transcript names no speakers, so "{wanted}" cannot be picked')
-
-    key = _spaced(wanted).casefold()
-    part = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
-    matches = [key] if key in names else [name for name in names if part.search(name)]
-    if len(matches) != 1:
-        problem = "matches several speakers" if matches else "is not a speaker"
-        raise InputError(f'"{wanted}" {problem} in the transcript, which has {listed}')
-    own: list[Turn] = []
-    rest: list[Turn] = []
-    replies, interjected = [], 0
-    for turn in turns:
-        if (turn.speaker or "").casefold() == matches[0]:
-            if interjected > BACKCHANNEL_WORDS:
-                replies.append(len(own))
-            own.append(turn)
-            interjected = 0
-        else:
-            rest.append(turn)
-            interjected += len(turn.text.split()) + BACKCHANNEL_WORDS * turn.text.endswith("?")
-    unnamed = sum(not turn.speaker for turn in rest)
-    return Transcript(
-        tuple(own),
-        tuple((t.start, t.end) for t in rest if t.start is not None and t.end is not None),
-        (f"left out {unnamed} turn(s) that name no speaker",) if unnamed else (),
-        tuple(replies),
-    )

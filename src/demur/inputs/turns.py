@@ -4,8 +4,6 @@ import html
 import re
 from dataclasses import dataclass
 
-from demur.records import Span
-
 # Colours, tags (<i>, <UNIN/>, <00:01.200>), bold type and invisible marks.
 _STYLE = re.compile(
     r"\x1b\[[\d;]*m|</?[A-Za-z][^<>]{0,80}>|<[\d:.]{5,15}>|\{\\[^{}]{0,20}\}"
@@ -34,21 +32,6 @@ class Turn:
     speaker: str | None = None
     # The times only bound the turn: it may start later and end sooner.
     rough: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Transcript:
-    """The participant's turns, and when anyone else was talking."""
-
-    turns: tuple[Turn, ...]
-    others: tuple[Span, ...] = ()
-    warnings: tuple[str, ...] = ()
-    # Which turns reply to someone else, and so begin a new answer.
-    replies: tuple[int, ...] = ()
-
-    @property
-    def timed(self) -> bool:
-        return bool(self.turns) and all(turn.start is not None for turn in self.turns)
 
 
 def strip_style(text: str) -> str:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from demur.outputs.phrases import printable
-from demur.records import Analysis, Cue, Moment, Unusable, Word
+from demur.records import Analysis, Cue, Moment, SpeakerTurn, Unusable, Word
 
 # Milliseconds, which is all that ELAN keeps.
 Interval = tuple[int, int, str]
 Tiers = dict[str, list[Interval]]
 
 CODING_TIER = "A/H"  # `demur train` reads a tier of this name as labels
-WORDS_TIER = "words"
+WORDS_TIER, SPEAKER_TIER = "words", "speaker: "
 CAPTION_CHARACTERS, CAPTION_GAP_MS = 80, 1000
 
 
@@ -45,6 +45,10 @@ def _tiers(analysis: Analysis) -> Tiers:
         ),
         WORDS_TIER: _in_turn(_intervals(analysis.words, lambda word: word.text)),
     }
+    for name in dict.fromkeys(turn.speaker for turn in analysis.turns):
+        turns = (turn for turn in analysis.turns if turn.speaker == name)
+        title = f"{SPEAKER_TIER}{_one_line(name or 'someone else')}"
+        tiers[title] = _in_turn(_intervals(turns, lambda turn: turn.text))
     for channel in sorted({cue.channel for cue in analysis.cues}):
         cues = (cue for cue in analysis.cues if cue.channel == channel)
         labelled = _intervals(cues, lambda cue: cue.kind + (f": {cue.text}" if cue.text else ""))
@@ -54,7 +58,7 @@ def _tiers(analysis: Analysis) -> Tiers:
 
 
 def _intervals(
-    items: Iterable[Word | Cue | Moment | Unusable], label: Callable[..., str]
+    items: Iterable[Word | Cue | Moment | SpeakerTurn | Unusable], label: Callable[..., str]
 ) -> list[Interval]:
     found = [
         (round(item.start * 1000), round(item.end * 1000), _one_line(label(item)))
@@ -152,7 +156,12 @@ def _webvtt(intervals: list[Interval]) -> str:
 
 def _audacity(tiers: Tiers) -> str:
     """Audacity has one track of labels, and words would crowd it."""
-    labels = (label for name, tier in tiers.items() if name != WORDS_TIER for label in tier)
+    labels = (
+        label
+        for name, tier in tiers.items()
+        if not name.startswith((WORDS_TIER, SPEAKER_TIER))
+        for label in tier
+    )
     return "".join(
         f"{start / 1000:.6f}\t{end / 1000:.6f}\t{text}\n" for start, end, text in sorted(labels)
     )

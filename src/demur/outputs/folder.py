@@ -77,7 +77,8 @@ class ResultsFolder:
                     raise InputError(
                         f"{self.out.path} was written by a newer Demur; upgrade to use it"
                     )
-                name, failed = entry["result"]["id"], entry["result"]["status"] == "error"
+                name = entry.get("id", entry["result"]["id"])
+                failed = entry["result"]["status"] == "error"
                 if entry["version"] < JOURNAL_VERSION:
                     before_ledger[name] = position
                 if not failed:
@@ -87,7 +88,7 @@ class ResultsFolder:
                 if settled and entry["key"] == self._keys.get(name):
                     self._finished[name] = position
         if before_ledger and tables.FILES["curve"] not in self.out.written:
-            adopt_results(self.out, map(self._read, before_ledger.values()))
+            adopt_results(self.out, (self._read(at)[0] for at in before_ledger.values()))
         self.out.check(self._names, self._origins.files)
         self._origins.check(earlier, set(self._finished))
         if earlier and all(answer.problem for answer in self._answers):
@@ -109,7 +110,7 @@ class ResultsFolder:
             position += len(line)
 
     def complete(
-        self, fresh: Iterator[Analysis], finish: Callable[[Analysis, Answer], Analysis]
+        self, fresh: Iterator[list[Analysis]], finish: Callable[[Analysis, Answer], Analysis]
     ) -> Iterator[Analysis]:
         """Every answer's result in order, taking the unfinished ones from `fresh`.
 
@@ -122,26 +123,35 @@ class ResultsFolder:
         for answer in self._answers:
             if answer.id in self._finished:
                 positions.append(self._finished[answer.id])
-                analysis = finish(self._read(positions[-1]), answer)
-                if not report_is_whole(analysis, self.out.path):
-                    write_report(analysis, self.out)
+                analyses = [finish(one, answer) for one in self._read(positions[-1])]
+                for analysis in analyses:
+                    if not report_is_whole(analysis, self.out.path):
+                        write_report(analysis, self.out)
             else:
-                analysis = next(fresh)
-                write_report(analysis, self.out)
-                positions.append(self._append(answer, analysis))
-            yield analysis
-        # Both are written from the journal, so that a long study is never in memory at once.
-        tables.write_tables(map(finish, map(self._read, positions), self._answers), self.out)
-        write_index(map(self._read, positions), self.out)
+                for analysis in (analyses := next(fresh)):
+                    write_report(analysis, self.out)
+                positions.append(self._append(answer, analyses))
+            yield from analyses
 
-    def _append(self, answer: Answer, analysis: Analysis) -> int:
+        def stored() -> Iterator[Analysis]:
+            for position, answer in zip(positions, self._answers, strict=True):
+                yield from (finish(one, answer) for one in self._read(position))
+
+        # Both are written from the journal, so that a long study is never in memory at once.
+        tables.write_tables(stored(), self.out)
+        write_index(stored(), self.out)
+
+    def _append(self, answer: Answer, analyses: list[Analysis]) -> int:
+        first, *more = (replace(one, columns={}).to_stored() for one in analyses)
         origin = self._origins.by_id[answer.id]
         entry: dict[str, Any] = {
             "version": JOURNAL_VERSION,
             "key": self._keys[answer.id],
             "source": origin.source,
             "path": origin.path,
-            "result": replace(analysis, columns={}).to_stored(),
+            "id": answer.id,
+            "result": first,
+            "other_speakers": more,
         }
         position = self._journal.seek(0, os.SEEK_END)
         line = json.dumps(entry).encode() + b"\n"
@@ -149,13 +159,18 @@ class ResultsFolder:
             line = line[self._journal.write(line) :]
         return position
 
-    def _read(self, position: int) -> Analysis:
+    def _read(self, position: int) -> list[Analysis]:
         self._lines.seek(position)
-        return Analysis.from_dict(json.loads(self._lines.readline())["result"])
+        entry = json.loads(self._lines.readline())
+        return list(map(Analysis.from_dict, [entry["result"], *entry.get("other_speakers", ())]))
 
 
 def _key(answer: Answer, settings: object) -> str:
     """Changes with whatever could change the result. Where its table lies could not."""
-    files = [path for path in (answer.media, answer.transcript) if path and os.path.isfile(path)]
+    files = [
+        path
+        for path in (answer.media, answer.transcript, answer.rttm)
+        if path and os.path.isfile(path)
+    ]
     stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     return digest(__version__, settings, replace(answer, manifest=None), *stamps)

@@ -30,7 +30,7 @@ COLUMNS = (
 CONFIDENCE = 0.95
 GROUPS_DRAWN, LABEL_CHARACTERS = 40, 36
 BLANK = "(blank)"
-_OWN_FIELDS = ("question", "participant")
+_OWN_FIELDS = ("question", "participant", "speaker")
 _TITLES = {"rate": "Answers with A/H", "mean_share": "Mean share of words in moments"}
 
 

@@ -42,7 +42,11 @@ def show_line(console: Console, analysis: Analysis) -> None:
 
 
 def show(console: Console, analysis: Analysis) -> None:
-    facts = [analysis.duration and f"{analysis.duration:.1f} s", analysis.language]
+    facts = [
+        analysis.speakers and printable(analysis.speaker or ""),
+        analysis.duration and f"{analysis.duration:.1f} s",
+        analysis.language,
+    ]
     if analysis.face_coverage is not None:
         facts.append(f"face found in {analysis.face_coverage:.0%}")
     details = "".join(f"  {fact}" for fact in facts if fact)

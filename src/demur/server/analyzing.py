@@ -20,7 +20,7 @@ from demur.outputs.report.playable import (
     plan_playback,
     write_playable,
 )
-from demur.records import Analysis, Answer
+from demur.records import ALL, Analysis, Answer
 from demur.server.engine import TheEngine, json_response
 from demur.server.uploads import Submission
 
@@ -58,13 +58,20 @@ async def analyze(
     engine: TheEngine,
     view: Annotated[bool, Query(description="Add `view`: the report's HTML for it.")] = False,
 ) -> Response:
-    """Analyse one answer. The result is the object that `demur analyze --json` prints."""
+    """Analyse one answer. The result is the object that `demur analyze --json` prints.
+
+    With the speaker `all`, it is a list of them.
+    """
     async with engine.folder() as folder:
         answer = await engine.receive(form, folder)
-        analysis = await engine.analyze(answer, request)
-        shown = await run_in_threadpool(_shown, answer, analysis) if view else {}
-    status = {None: 200, "limit": 413}.get(analysis.cause, 422)
-    return json_response(analysis.to_dict() | shown, status)
+        analyses = await engine.analyze(answer, request)
+        replies = [
+            one.to_dict() | (await run_in_threadpool(_shown, answer, one) if view else {})
+            for one in analyses
+        ]
+    status = {None: 200, "limit": 413}.get(analyses[0].cause, 422)
+    several = status == 200 and (answer.speaker or "").strip().casefold() == ALL
+    return json_response(replies if several else replies[0], status)
 
 
 def playback(answer: Answer, analysis: Analysis) -> Plan | None:

@@ -50,7 +50,7 @@ class Engine:
     def warm_up(self) -> None:
         """Load every engine now, so that no request waits for one, or finds one missing."""
         DECODERS.call(lasts_longer, SAMPLE, self.settings.max_seconds)
-        heard = analyze_one(Answer("sample", media=SAMPLE), self.model)
+        (heard,) = analyze_one(Answer("sample", media=SAMPLE), self.model)
         if heard.status == "error":
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
         self._text_runtime.run(analyze_answer, Answer("sample", text=heard.transcript), self.model)
@@ -75,12 +75,13 @@ class Engine:
             return await run_in_threadpool(to_answer, *arguments)
         return to_answer(*arguments)
 
-    async def analyze(self, answer: Answer, request: Request) -> Analysis:
+    async def analyze(self, answer: Answer, request: Request) -> list[Analysis]:
         if answer.media is None:
             work = partial(self._text_runtime.run, analyze_answer, answer, self.model)
             return await on(self._texts, work)
-        analysis = await self.on_recording(partial(analyze_one, answer, self.model), request)
-        return replace(analysis, media=None)  # a temporary file's path means nothing to the client
+        found = await self.on_recording(partial(analyze_one, answer, self.model), request)
+        # A temporary file's path means nothing to the client.
+        return [replace(analysis, media=None) for analysis in found]
 
     async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
         async with self._recording_turn:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from demur.batch import analyze_answers
@@ -24,11 +25,19 @@ def add_to_review(answers: Sequence[Answer], model: Model, folder: Path) -> None
     new = {source: answer for answer in answers if (source := _source(answer)) not in known}
     analyses = progress(analyze_answers(list(new.values()), model), "Analysing", len(new))
     added = 0
-    for (source, answer), analysis in zip(new.items(), analyses if new else (), strict=True):
-        if analysis.status == "error":
-            log.warning("Leaving out %s", printable(f"{answer.id}: {analysis.reason}"))
-        else:
-            store.add(answer, analysis, playback(answer, analysis), source)
+    for (source, answer), found in zip(new.items(), analyses if new else (), strict=True):
+        for at, analysis in enumerate(found):
+            if analysis.status == "error":
+                log.warning("Leaving out %s", printable(f"{answer.id}: {analysis.reason}"))
+                continue
+            own = replace(answer, speaker=analysis.speaker) if len(found) > 1 else answer
+            # The last speaker marks the answer as added.
+            store.add(
+                own,
+                analysis,
+                playback(answer, analysis),
+                source if at == len(found) - 1 else f"{source} {at}",
+            )
             added += 1
     log.info("Added %d answers to review; %d were there already.", added, len(answers) - len(new))
 

@@ -9,8 +9,9 @@ import av
 import numpy as np
 from faster_whisper.vad import get_vad_model
 
-from demur.analysis import analyze_clip
+from demur.analysis import analyze_clip, failure
 from demur.batch import in_a_worker
+from demur.errors import SpeakerError
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.locating import located
@@ -18,7 +19,7 @@ from demur.models.base import Model
 from demur.parts import joined, moved
 from demur.records import Analysis, Answer, Word
 from demur.signals.clip import Clip, Sound
-from demur.signals.loading import transcribed
+from demur.signals.loading import clips_of, transcribed
 from demur.signals.voice.tracks import DETECTOR_HOP, DETECTOR_ON
 
 FULL_SCALE = 2**15
@@ -40,8 +41,14 @@ _LISTS = ("words", "cues", "moments", "curve", "unusable")
 class LiveSession:
     """`add` and `update` may run on different threads; each on only one at a time."""
 
-    def __init__(self, model: Model, rate: int, question: str | None) -> None:
-        self._model, self._rate, self._answer = model, rate, Answer("live", question=question)
+    def __init__(
+        self, model: Model, rate: int, question: str | None, speaker: str | None = None
+    ) -> None:
+        self._model, self._rate, self._answer = (
+            model,
+            rate,
+            Answer("live", question=question, speaker=speaker),
+        )
         self._resampler = av.AudioResampler("s16", "mono", RATE)
         self._sound = bytearray()
         self._odd_byte = b""
@@ -164,7 +171,10 @@ def _analyze(
 ) -> Analysis:
     clip = Clip(words or (), Sound.of(samples, RATE))
     if words is None:
-        clip = transcribed(clip, model.config.recipe.transcriber)
+        try:
+            clip, *_ = clips_of(clip, answer, model.config.recipe.transcriber)
+        except SpeakerError as error:
+            return failure(answer, model, error)
     return analyze_clip(clip, answer, model)
 
 

@@ -36,7 +36,9 @@ async def save(form: TheForm, request: Request, engine: TheEngine, store: TheSto
     """Analyse one answer and keep it for review. No other route keeps an upload."""
     async with engine.folder() as folder:
         answer = await engine.receive(form, folder)
-        analysis = await engine.analyze(answer, request)
+        analysis, *more = await engine.analyze(answer, request)
+        if more:
+            raise InputError("an answer for review is one speaker's; name them in place of all")
         if analysis.status == "error":
             raise (LimitError if analysis.cause == "limit" else InputError)(analysis.reason)
 

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from demur.errors import DemurError, InputError
 from demur.inputs.recording import RATE
 from demur.outputs.report.pages import render_view
-from demur.records import Analysis
+from demur.records import ALL, Analysis
 from demur.server.engine import Engine, TheEngine, on
 from demur.server.live import LiveSession
 
@@ -30,6 +30,7 @@ async def live(
     engine: TheEngine,
     rate: Annotated[int, Query(ge=8000, le=192_000)] = RATE,
     question: Annotated[str | None, Query(max_length=2000)] = None,
+    speaker: Annotated[str | None, Query(max_length=200)] = None,
     view: bool = False,
 ) -> None:
     await socket.accept()
@@ -39,7 +40,9 @@ async def live(
             return await _fail(socket, BUSY, reason)
         engine.live_sessions += 1
         try:
-            session = LiveSession(engine.model, rate, question or None)
+            if (speaker or "").strip().casefold() == ALL:
+                raise InputError("a live session follows one speaker; name them in place of all")
+            session = LiveSession(engine.model, rate, question or None, speaker)
             code = await _Stream(socket, engine, session, view).run()
         except DemurError as error:
             return await _fail(socket, BAD_INPUT, str(error))

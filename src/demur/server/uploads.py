@@ -30,7 +30,7 @@ class Submission(BaseModel):
 
     file: UploadFile | None = Field(None, description="A recording, or a transcript file.")
     text: str | None = Field(None, description="The words of the answer.")
-    transcript: UploadFile | None = Field(None, description="The recording's transcript file.")
+    transcript: UploadFile | None = Field(None, description="The recording's transcript or RTTM.")
     question: str | None = Field(
         None, max_length=2000, description="Your name or wording for it, or bah:1 to bah:7."
     )
@@ -39,8 +39,9 @@ class Submission(BaseModel):
     )
     participant: str | None = Field(None, max_length=200, description="Who is answering.")
     speaker: str | None = Field(
-        None, max_length=200, description="The participant, in a transcript of several people."
+        None, max_length=200, description="Whose words: a name, a number, participant or all."
     )
+    speakers: int | None = Field(None, ge=1, description="How many people speak, if known.")
     track: int | None = Field(None, ge=1, description="The audio track to use.")
     channel: int | None = Field(None, ge=1, description="The audio channel to use; 1 is left.")
 
@@ -70,7 +71,7 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         raise InputError("give the words as text or as a transcript, not both")
     if not (media or transcript or form.text):
         raise InputError("nothing to analyse: send a file or text")
-    if transcript and transcript.suffix not in WORDS_SUFFIXES:
+    if transcript and transcript.suffix not in (*WORDS_SUFFIXES, ".rttm"):
         raise InputError(f"a transcript must be one of: {', '.join(WORDS_SUFFIXES)}")
     if media and DECODERS.call(lasts_longer, media, max_seconds):
         raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
@@ -81,6 +82,7 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         transcript=transcript,
         text=form.text,
         speaker=form.speaker,
+        speakers=form.speakers,
         question=form.question,
         language=form.language,
         participant=form.participant,

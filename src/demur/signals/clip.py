@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from demur.records import Span, Word
+from demur.records import Span, Speaker, SpeakerTurn, Word
 
 if TYPE_CHECKING:
     from demur.inputs.recording import Recording
@@ -62,6 +62,10 @@ class Clip:
     # The words at which the speaker takes the floor back, and when someone else has it.
     replies: frozenset[int] = frozenset()
     others: Sequence[Span] = ()
+    # If several people speak: whose words these are, who there is, and every turn.
+    speaker: str | None = None
+    speakers: Sequence[Speaker] = ()
+    dialogue: Sequence[SpeakerTurn] = ()
     # Speech that Whisper could not make out.
     unclear: Sequence[Span] = ()
     warnings: Sequence[str] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from demur.records import Channel, Cue, Span, Unusable
 from demur.signals.clip import Clip, WordRange, once
@@ -39,7 +40,10 @@ def cues(clip: Clip) -> list[Cue]:
         return _cues_within(clip, *clip.origin)
     found = []
     if language(clip) == "en":
-        found += language_cues(wording(clip), heard=clip.sound is not None)
+        # Turn by turn, so that no cue spans what someone else said.
+        for first, stop in pairwise(sorted({0, *clip.replies, len(clip.words)})):
+            turn = Wording(clip.words[first:stop]) if clip.replies else wording(clip)
+            found += language_cues(turn, first, heard=clip.sound is not None)
     if clip.sound:
         from demur.signals.voice.cues import voice_cues
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from demur import __version__
+from demur.course import is_interview
 from demur.errors import InputError, NotOursError
 from demur.outputs.annotations import annotation_files, is_timed
 from demur.outputs.phrases import printable, verdict
@@ -41,6 +42,7 @@ FILE_TITLES = {
     ".moments.vtt": "WebVTT moments",
     ".labels.txt": "Audacity",
 }
+FIGURE_TITLES = {".course.svg": "Figure (SVG)", ".course.pdf": "Figure (PDF)"}
 STEM_CHARACTERS = 48
 EXCERPT_CHARACTERS = 110
 
@@ -118,10 +120,19 @@ def write_report(analysis: Analysis, folder: Path | OutputFolder) -> Path:
     out, stem = OutputFolder.at(folder), f"{ANSWERS}/{file_stem(analysis.id)}"
     playable, shown = _write_media(analysis, out, stem)
     files = []
-    for suffix, text in annotation_files(analysis, playable).items():
+    contents = {
+        suffix: encoded(text) for suffix, text in annotation_files(analysis, playable).items()
+    }
+    if is_interview(analysis):
+        from demur.outputs.course_figure import course_files
+
+        contents |= course_files(analysis)
+    for suffix, content in contents.items():
         with _keeping_edits(out, stem + suffix):
-            out.write(stem + suffix, encoded(text))
-        files.append({"title": FILE_TITLES[suffix], "href": Path(stem + suffix).name})
+            out.write(stem + suffix, content)
+        files.append(
+            {"title": (FILE_TITLES | FIGURE_TITLES)[suffix], "href": Path(stem + suffix).name}
+        )
     body = render_view(analysis, files=files, **shown)
     with _keeping_edits(out, f"{stem}.html"):
         _write_page(out, f"{stem}.html", "answer.html", title=analysis.id, body=body)
@@ -132,6 +143,7 @@ def report_is_whole(analysis: Analysis, folder: Path) -> bool:
     """Whether every file of `write_report` is there."""
     stem = f"{folder / ANSWERS}/{file_stem(analysis.id)}"
     suffixes = [".html", *(FILE_TITLES if is_timed(analysis) else ())]
+    suffixes += FIGURE_TITLES if is_interview(analysis) else ()
     if not all(os.path.exists(stem + suffix) for suffix in suffixes):
         return False
     if not _has_player(analysis):

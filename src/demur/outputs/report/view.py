@@ -7,7 +7,7 @@ from typing import Any
 from demur.cue_kinds import cue_kind
 from demur.outputs.annotations import is_timed
 from demur.outputs.phrases import coverage, is_long, silences_before, verdict
-from demur.records import Analysis, Cue, Moment
+from demur.records import Analysis, Cue, Moment, SpeakerTurn
 
 CHANNELS = ("language", "voice", "face")
 PARAGRAPH_WORDS = (60, 150)  # break at a sentence's end after the first, anywhere at the second
@@ -113,8 +113,17 @@ def cue_groups(analysis: Analysis) -> list[dict[str, Any]]:
     ]
 
 
-def paragraphs(analysis: Analysis) -> list[tuple[float | None, list[Token]]]:
-    """The transcript in pieces that a browser can lay out one at a time, each with its start."""
+@dataclass
+class Paragraph:
+    """The speaker's tokens, or what someone else said."""
+
+    start: float | None
+    tokens: list[Token] = field(default_factory=list)
+    aside: SpeakerTurn | None = None
+
+
+def paragraphs(analysis: Analysis) -> list[Paragraph]:
+    """The transcript in pieces that a browser can lay out one at a time."""
     tokens = [Token(word.text) for word in analysis.words]
     for moment in analysis.moments:
         for token in tokens[slice(*place(moment, False) or (0, 0))]:
@@ -126,13 +135,23 @@ def paragraphs(analysis: Analysis) -> list[tuple[float | None, list[Token]]]:
         tokens[index].silence = seconds
     openers = {part.first_word for part in analysis.parts}
 
-    found: list[tuple[float | None, list[Token]]] = []
+    asides: dict[int, list[Paragraph]] = defaultdict(list)  # by the word that they come before
+    reached = 0
+    for turn in analysis.turns:
+        if turn.last_word is None:
+            asides[reached].append(Paragraph(turn.start, aside=turn))
+        else:
+            reached = turn.last_word + 1
+
+    found: list[Paragraph] = []
     for index, (word, token) in enumerate(zip(analysis.words, tokens, strict=True)):
+        found += asides[index]
         ended = tokens[index - 1].text.endswith((".", "?", "!"))
-        if not found or index in openers or len(found[-1][1]) >= PARAGRAPH_WORDS[not ended]:
-            found.append((word.start, []))
-        found[-1][1].append(token)
-    return found
+        opens = not found or found[-1].aside or index in openers
+        if opens or len(found[-1].tokens) >= PARAGRAPH_WORDS[not ended]:
+            found.append(Paragraph(word.start))
+        found[-1].tokens.append(token)
+    return found + asides[len(tokens)]
 
 
 def drawing(analysis: Analysis) -> dict[str, Any]:

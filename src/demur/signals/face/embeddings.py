@@ -1,5 +1,6 @@
 """Look at an answer: the face's tracks and, for some recipes, its embeddings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from demur.compute.runtime import runtime
 from demur.errors import ModelError
 from demur.signals.clip import Sight
 from demur.signals.face.crops import stored_crops
-from demur.signals.face.tracks import measure_face
+from demur.signals.face.tracks import Face, measure_face
 
 CROPS_A_SECOND = 2.0
 CROPS_AT_ONCE = 8
@@ -41,12 +42,22 @@ class Embeddings:
         return np.array(self.times), np.concatenate(self._vectors)
 
 
-def look(video: Path | None, crops: Path | None, encoder: str | None, end: float | None) -> Sight:
+def look(
+    video: Path | None,
+    crops: Path | None,
+    encoder: str | None,
+    end: float | None,
+    passed: Sequence[Face],
+) -> Sight:
     """One pass over the video gives the tracks and feeds the encoder, unless `crops` are stored."""
     embeddings, face, skipped = Embeddings(encoder) if encoder else None, None, None
     on_crop = embeddings.add if embeddings and not crops else None
     try:
-        face = measure_face(video, on_crop, CROPS_A_SECOND, runtime().threads) if video else None
+        face = (
+            measure_face(video, on_crop, CROPS_A_SECOND, runtime().threads, passed)
+            if video
+            else None
+        )
     except ModelError as error:
         if on_crop:
             raise

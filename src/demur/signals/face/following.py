@@ -1,6 +1,7 @@
 """Stay with one face from picture to picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ RECENTRE = 0.06  # of a region's side; further off centre, the mesh is bent
 NEAR, NEAR_SIZE = 0.35, 1.5  # sides away, and times the size, for a face to be where it was
 ALIKE = 0.8  # correlation of thumbnails; different people reach about 0.75
 THUMBNAIL = 16
+ELSEWHERE = 1.5  # eye distances from another face
 REMEMBER_EVERY, ADAPTATION = 5, 0.3  # sightings, and the weight of the newest thumbnail
 ESTABLISHED = 5  # sightings; a face seen less may have been a mistake, and is not waited for
 CLOSE_SEARCH_SECONDS = 1.0
@@ -25,8 +27,9 @@ class Follower:
     or that looks like it.
     """
 
-    def __init__(self, networks: Networks) -> None:
-        self._networks = networks
+    def __init__(self, networks: Networks, taken: Sequence[tuple[float, ...]] = ()) -> None:
+        """`taken` are the x, y and eye distance of faces to pass over."""
+        self._networks, self._taken = networks, taken
         self._region: Region | None = None
         self._in_sight = False
         self._sightings = 0
@@ -74,11 +77,15 @@ class Follower:
 
     def _pick(self, image: np.ndarray, views: list[Region]) -> np.ndarray | None:
         fitted = (self._fit(image, region) for region in self._networks.faces(image, views))
-        meshes = [mesh for mesh in fitted if mesh is not None]
+        meshes = [mesh for mesh in fitted if mesh is not None and self._is_free(mesh)]
         for mesh in meshes:
             if self._is_the_same(image, region_around(mesh)):
                 return mesh
         return meshes[0] if meshes and self._sightings < ESTABLISHED else None
+
+    def _is_free(self, mesh: np.ndarray) -> bool:
+        centre = mesh[:, :2].mean(axis=0)
+        return all(math.dist(centre, (x, y)) > ELSEWHERE * size for x, y, size in self._taken)
 
     def _is_the_same(self, image: np.ndarray, region: Region) -> bool:
         if (last := self._region) is None:

@@ -1,7 +1,7 @@
 """Pose and expression of one face, ten times a second, from one pass over the video."""
 
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,19 +86,31 @@ class Face:
 
 
 def measure_face(
-    path: Path, on_crop: OnCrop | None = None, crop_rate: float = 2.0, threads: int = 1
+    path: Path,
+    on_crop: OnCrop | None = None,
+    crop_rate: float = 2.0,
+    threads: int = 1,
+    passed: Sequence[Face] = (),
 ) -> Face | None:
     """None if the file has no video. `threads` decode; the networks run on the caller's.
 
     `on_crop(time, rgb)` gets `crop_rate` aligned faces a second, which never changes the tracks.
+    A face that is where one of those `passed` usually is, is not taken.
     """
     looks, crops = Pace(RATE), Pace(crop_rate)
     with open_video(path, [looks, crops] if on_crop else [looks], threads) as pictures:
-        return None if pictures is None else _measure(pictures, looks, crops, on_crop)
+        return None if pictures is None else _measure(pictures, looks, crops, on_crop, passed)
 
 
-def _measure(pictures: Iterator[Picture], looks: Pace, crops: Pace, on_crop: OnCrop | None) -> Face:
-    follower, eyes = Follower(networks()), Eyes(networks())
+def _measure(
+    pictures: Iterator[Picture],
+    looks: Pace,
+    crops: Pace,
+    on_crop: OnCrop | None,
+    passed: Sequence[Face],
+) -> Face:
+    taken = [tuple(np.nanmedian([face.x, face.y, face.size], axis=1)) for face in passed]
+    follower, eyes = Follower(networks(), taken), Eyes(networks())
     times, rows, duration = array("d"), array("f"), 0.0
     mesh = None
     for picture in pictures:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from demur.records import Channel, Cue
 from demur.signals.language import lexicon
@@ -17,9 +18,9 @@ _NOT_FEELINGS = frozenset({"well", "okay", "ok", "yeah", "yes", "no", "sure", "p
 _LIKING = frozenset({"i", "do", "don't", "really", "just", "still", "not", "we"})
 
 
-def language_cues(wording: Wording, *, heard: bool) -> list[Cue]:
+def language_cues(wording: Wording, first_word: int = 0, *, heard: bool) -> list[Cue]:
     """A filler is a voice cue where it was `heard`, and a language cue where only read."""
-    markers = wording.markers
+    markers, cue = wording.markers, partial(_cue, wording, first_word)
     found: dict[str, Iterable[TokenRange]] = {
         "hedge": [run for family in lexicon.HEDGES for run in markers[family]],
         "contrast": markers["contrast"],
@@ -29,18 +30,18 @@ def language_cues(wording: Wording, *, heard: bool) -> list[Cue]:
         "mixed_feeling": [*markers["torn"], *_opposed_feelings(wording)],
     }
     cues = [
-        _cue(wording, "language", kind, *wording.word_range(run))
+        cue("language", kind, *wording.word_range(run))
         for kind, ranges in found.items()
         for run in _joined(ranges)
     ]
     channel: Channel = "voice" if heard else "language"
-    return cues + [_cue(wording, channel, "filler", index, index) for index in wording.fillers]
+    return cues + [cue(channel, "filler", index, index) for index in wording.fillers]
 
 
-def _cue(wording: Wording, channel: Channel, kind: str, first: int, last: int) -> Cue:
+def _cue(wording: Wording, offset: int, channel: Channel, kind: str, first: int, last: int) -> Cue:
     words = wording.words[first : last + 1]
     text = " ".join(word.text for word in words).strip(",.;:!? ")
-    return Cue(channel, kind, words[0].start, words[-1].end, text, first, last)
+    return Cue(channel, kind, words[0].start, words[-1].end, text, offset + first, offset + last)
 
 
 def _joined(ranges: Iterable[TokenRange]) -> list[TokenRange]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -103,6 +103,10 @@ class Voice:
         strong = level[found] > level[self.present].max(initial=-np.inf) - NUCLEUS_RANGE_DB
         return found[strong & np.isfinite(self.pitch[found])]  # type: ignore[no-any-return]
 
+    def without(self, absent: Sequence[Span]) -> Voice:
+        present = self.present & ~mask_of(absent, len(self.present))
+        return replace(self, pitch=np.where(present, self.pitch, np.nan), present=present)
+
     def syllables(self, frames: slice) -> int:
         first, stop = np.searchsorted(self.nuclei, [frames.start, frames.stop])
         return int(stop - first)
@@ -120,7 +124,7 @@ class Voice:
         return Contours(CONTOUR_RATE, pitch, loudness)
 
 
-def measure_voice(recording: Recording, absent: Sequence[Span] = ()) -> Voice:
+def measure_voice(recording: Recording) -> Voice:
     """Measure a minute at a time, so that memory does not grow with the recording."""
     frames = max(1, recording.samples // HOP)
     rms, detector = np.zeros(frames), np.zeros(frames)
@@ -143,6 +147,6 @@ def measure_voice(recording: Recording, absent: Sequence[Span] = ()) -> Voice:
         hertz = np.pad(contour.selected_array["frequency"], 1)
         nearest = np.rint((times - contour.x1) * FRAME_RATE).astype(int) + 1
         pitch[block] = hertz[nearest.clip(0, len(hertz) - 1)]
-    present = ~mask_of([*recording.gaps, *recording.others, *absent], frames)
+    present = ~mask_of([*recording.gaps, *recording.others], frames)
     pitch[(pitch == 0) | ~present] = np.nan
     return Voice(rms, pitch, detector, present)
