@@ -45,11 +45,12 @@ def read_bah_yaml(path: Path) -> list[Turn]:
 
 
 def read_tiered(path: Path, media: Path | None) -> list[Turn]:
-    """Each tier is a speaker, except an aligner's phones, codes, notes and Demur's own cues."""
+    """Each tier is a speaker, except an aligner's phones, codes, notes and Demur's own extras."""
     tiers = [
         tier
         for tier in read_tiers(path, media)
-        if tier.intervals and not (tier.holds_coding or tier.name.startswith("cues: "))
+        if tier.intervals
+        and not (tier.holds_coding or tier.name.startswith(("cues: ", "speaker: ")))
     ]
     spoken = [t for t in tiers if _ALIGNER_TIER.fullmatch(t.name.strip()) or not t.looks_like_codes]
     if tiers and not spoken:

@@ -239,8 +239,8 @@ class Store:
 
 
 def _save_text(text: str, folder: Path, *, dialogue: bool) -> Path:
-    """In a .txt file, a typed "Pros: ... Cons: ..." would be read back as two speakers."""
-    path = folder / ("words.txt" if dialogue or ":" not in text else "words.json")
+    """From a .txt file, a typed answer would be read back as a transcript with a layout."""
+    path = folder / ("words.txt" if dialogue else "words.json")
     content = json.dumps({"text": text}) if path.suffix == ".json" else text
     path.write_text(content, "utf-8", "replace")
     return path

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from demur.errors import SpeakerError
 from demur.inputs.participant import pick_participant
+from demur.inputs.speaker_labels import plain_name
 from demur.inputs.turns import Turn
 from demur.records import ALL, PARTICIPANT, Speaker
 from demur.signals.conversation import Conversation
@@ -15,7 +16,7 @@ SPEAKERS_LISTED = 12
 
 def choose(conversation: Conversation, wanted: str | None) -> tuple[list[str | None], list[str]]:
     """Their names, and what the user should be told of the choice."""
-    speakers, key = conversation.speakers, " ".join((wanted or "").split()).casefold()
+    speakers, key = conversation.speakers, plain_name(wanted or "").strip().casefold()
     named = _named(speakers, key) if key else []
     if len(speakers) < 2:
         # One choice serves a whole batch, whose other files may have one speaker.
