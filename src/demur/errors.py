@@ -42,6 +42,14 @@ class SpeakerError(InputError):
         self.speakers = speakers
 
 
+class ColumnError(InputError):
+    """A table lacks a column that is needed. `titles` are those that it has."""
+
+    def __init__(self, message: str, titles: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.titles = titles
+
+
 class CrashError(InputError):
     """A worker process died while it was at this input."""
 

@@ -160,6 +160,9 @@ class Speaker:
     seconds: float | None
     words: int
     first_words: str
+    # Their longest stretch of talk, to hear who they are.
+    sample_start: float | None = None
+    sample_end: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,7 @@ LABELS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y"), 1) | dict.fromke
 SPLITS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
 
 Cells = dict[str, str]
+Locate = Callable[[str], Path]
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,13 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in MISSING
 
 
-def read_manifest(source: Path | DataFrame, layout: Layout = MANIFEST) -> Listing:
-    """A row that cannot be read becomes an answer with a `problem`, so the rest go on."""
+def read_manifest(
+    source: Path | DataFrame, layout: Layout = MANIFEST, locate: Locate | None = None
+) -> Listing:
+    """A row that cannot be read becomes an answer with a `problem`, so the rest go on.
+
+    `locate` gives the file that a cell names, where that may not be just any on this machine.
+    """
     asked = {column_name(title): title for title in layout.text_columns}
     named = asked | ({column_name(layout.id_column): layout.id_column} if layout.id_column else {})
     if asked:
@@ -68,10 +75,10 @@ def read_manifest(source: Path | DataFrame, layout: Layout = MANIFEST) -> Listin
     usual = (name for name in RESPONDENT_COLUMNS if asked and name in table.titles)
     id_column = column_name(layout.id_column or next(usual, "id"))
     path = source if isinstance(source, Path) else None
-    answers = (
-        _survey(table, id_column, list(asked), path) if asked else _rows(table, id_column, path)
-    )
-    return Listing(answers, table.skipped)
+    if asked:
+        return Listing(_survey(table, id_column, list(asked), path), table.skipped)
+    locate = locate or partial(_beside, path.parent if path else Path())
+    return Listing(_rows(table, id_column, path, locate), table.skipped)
 
 
 def split_name(name: str) -> str:
@@ -101,15 +108,14 @@ def _survey(table: Table, id_column: str, asked: list[str], path: Path | None) -
             )
 
 
-def _rows(table: Table, id_column: str, path: Path | None) -> Iterator[Answer]:
-    folder = path.parent if path else Path()
+def _rows(table: Table, id_column: str, path: Path | None, locate: Locate) -> Iterator[Answer]:
     transcripts = [row.cells["transcript"] for row in table.rows if "transcript" in row.cells]
     mostly_files = 2 * sum(has_file_suffix(cell.strip()) for cell in transcripts) > len(transcripts)
     for row in table.rows:
         cells = _present(row)
         text = row.cells["text"] if "text" in cells else None
         # Words where a file name belongs: "transcript" is a natural title for those too.
-        if "transcript" in cells and not _names_file(cells["transcript"], folder, mostly_files):
+        if "transcript" in cells and not _names_file(cells["transcript"], locate, mostly_files):
             del cells["transcript"]
             text = text or row.cells["transcript"]
         name = cells.get(id_column) or cells.get("media") or cells.get("transcript") or row.place
@@ -117,37 +123,35 @@ def _rows(table: Table, id_column: str, path: Path | None) -> Iterator[Answer]:
         try:
             if row.problem:
                 raise InputError(row.problem)
-            fields = _fields(cells, folder) | {"text": text}
+            fields = _fields(cells, locate) | {"text": text}
         except InputError as error:
             fields = {"problem": f"{table.name}, {row.place}: {error}"}
         yield Answer(name, manifest=path, columns=row.given, **fields)
 
 
-def _names_file(cell: str, folder: Path, among_files: bool) -> bool:
+def _names_file(cell: str, locate: Locate, among_files: bool) -> bool:
     signs = (has_file_suffix(cell), len(cell.split()) == 1, among_files)
-    return sum(signs) > 1 or (signs[0] and os.path.isfile(_path(cell, folder) or ""))
+    return sum(signs) > 1 or (signs[0] and os.path.isfile(locate(cell)))
 
 
-def _fields(cells: Cells, folder: Path) -> dict[str, Any]:
+def _fields(cells: Cells, locate: Locate) -> dict[str, Any]:
     if "label" in cells and cells["label"].casefold() not in LABELS:
         raise InputError(f'the label is "{cells["label"]}"; use 1 for A/H and 0 for none')
+    files = {"media": "media", "transcript": "transcript", "rttm": "rttm", "coding": "segments"}
     return {
+        **{name: locate(cells[column]) for name, column in files.items() if column in cells},
         **{name: cells.get(name) for name in ("speaker", "question", "language", "participant")},
-        "media": _path(cells.get("media"), folder),
-        "transcript": _path(cells.get("transcript"), folder),
         "label": LABELS[cells["label"].casefold()] if "label" in cells else None,
         "split": split_name(cells["split"]) if "split" in cells else None,
         "audio_track": _number(cells, "track"),
         "audio_channel": _number(cells, "channel"),
         "speakers": _number(cells, "speakers"),
-        "rttm": _path(cells.get("rttm"), folder),
-        "coding": _path(cells.get("segments"), folder),
         "metadata": {column: cell for column, cell in cells.items() if column not in COLUMNS},
     }
 
 
-def _path(cell: str | None, folder: Path) -> Path | None:
-    return folder / os.path.expanduser(cell.replace("\\", "/")) if cell else None
+def _beside(folder: Path, cell: str) -> Path:
+    return folder / os.path.expanduser(cell.replace("\\", "/"))
 
 
 def _number(cells: Cells, column: str) -> int | None:

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from demur.errors import InputError, LimitError
+from demur.errors import ColumnError, InputError, LimitError
 from demur.inputs.exports import whole_header
 from demur.inputs.files import read_text
 from demur.inputs.grids import Grid, Line, cell_text, frame_grid, is_filled, readings, sheets
@@ -41,11 +41,12 @@ class Table:
     rows: list[Row]
     skipped: Sequence[Skipped] = ()
 
-    def lacks(self, what: str) -> InputError:
-        titles = list(self.titles.values())
+    def lacks(self, what: str) -> ColumnError:
+        titles = tuple(self.titles.values())
         listed = ", ".join(f'"{title[:200]}"' for title in titles[:COLUMNS_LISTED])
         rest = f" and {len(titles) - COLUMNS_LISTED} more" * (len(titles) > COLUMNS_LISTED)
-        return InputError(f"{self.name} needs {what}. Its columns are: {listed or 'none'}{rest}")
+        message = f"{self.name} needs {what}. Its columns are: {listed or 'none'}{rest}"
+        return ColumnError(message, titles)
 
 
 def column_name(cell: str) -> str:

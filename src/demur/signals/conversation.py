@@ -58,14 +58,13 @@ class Conversation:
         for word in self.whole.words:
             if word.speaker is not None:
                 said[word.speaker].append(word.text)
-        return tuple(
-            Speaker(name, number, self._seconds(name), len(texts), " ".join(texts[:FIRST_WORDS]))
-            for number, (name, texts) in enumerate(said.items(), 1)
-        )
+        return tuple(self._speaker(name, at, said[name]) for at, name in enumerate(said, 1))
 
-    def _seconds(self, name: str) -> float | None:
+    def _speaker(self, name: str, number: int, said: list[str]) -> Speaker:
         talk = self.voices.get(name) or self._talk[name]
-        return round(seconds_in(talk), 1) if talk else None
+        seconds = round(seconds_in(talk), 1) if talk else None
+        longest = max(self._talk[name], key=lambda span: span[1] - span[0], default=(None, None))
+        return Speaker(name, number, seconds, len(said), " ".join(said[:FIRST_WORDS]), *longest)
 
     def clip_of(self, name: str | None) -> Clip:
         """With the others' words taken out, and their talk masked."""

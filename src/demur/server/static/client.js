@@ -14,10 +14,11 @@ export function request(method, url, body, { onProgress, as = "json" } = {}) {
       if (call.status < 400) return resolve(call.response);
       const reply = as === "json" ? call.response : await new Response(call.response).json().catch(() => null);
       const error = new Error(reply?.reason ?? `the server answered ${call.status}`);
-      reject(Object.assign(error, { status: call.status }));
+      reject(Object.assign(error, { status: call.status, reply }));
     };
-    if (body && !(body instanceof FormData)) call.setRequestHeader("Content-Type", "application/json");
-    call.send(body instanceof FormData ? body : body && JSON.stringify(body));
+    const isForm = body instanceof FormData || body instanceof URLSearchParams;
+    if (body && !isForm) call.setRequestHeader("Content-Type", "application/json");
+    call.send(isForm ? body : body && JSON.stringify(body));
   });
 }
 
