@@ -20,6 +20,7 @@ from demur.signals.cache import Arrays
 RESAMPLES = 1000
 CELLS_AT_ONCE = 2_000_000
 MOST_SUBGROUPS = 50
+MARGINS = ("macro_f1", "average_precision")
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,9 @@ def _summary(samples: Arrays) -> dict[str, Any]:
     """Each score, and its 95% percentile interval."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         # Resampling noise only ever adds to a calibration error, so its samples are re-centred.
-        error = samples["calibration_error"]
-        centred = error[1:] - np.nanmean(error[1:]) + error[0]
-        samples = samples | {"calibration_error": np.r_[error[0], centred]}
+        if (error := samples.get("calibration_error")) is not None:
+            centred = error[1:] - np.nanmean(error[1:]) + error[0]
+            samples = samples | {"calibration_error": np.r_[error[0], centred]}
         intervals = {
             name: [_number(bound) for bound in np.nanpercentile(values[1:], [2.5, 97.5])]
             for name, values in samples.items()
@@ -109,6 +110,16 @@ def _summary(samples: Arrays) -> dict[str, Any]:
 
 def _decisions(scored: Scored) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(repeat.probability, repeat.called) for repeat in scored.repeats]
+
+
+def _margin(measure: str, ours: Arrays, shortcuts: dict[str, Arrays]) -> dict[str, Any] | None:
+    """The model minus the shortcut that is best by this measure, on the same resamples."""
+    theirs = {name: one[measure] for name, one in shortcuts.items() if np.isfinite(one[measure][0])}
+    if not theirs or not np.isfinite(ours[measure][0]):
+        return None
+    # Of equals, the simplest.
+    best = max(theirs, key=lambda name: (theirs[name][0], name == "majority", name != "both"))
+    return {"shortcut": best} | _summary({"difference": ours[measure] - theirs[best]})
 
 
 def summarise(
@@ -126,19 +137,20 @@ def summarise(
         "participants": bootstrap.counts.shape[1],
         "positive_rate": _number(labels.mean()),
     }
-    figures |= _summary(bootstrap.answers(decisions))
+    ours = bootstrap.answers(decisions)
+    figures |= _summary(ours)
     figures["confusion"] = [
         [round(((labels == truth) & (called == call)).sum() / len(called)) for call in (0, 1)]
         for truth in (0, 1)
     ]
-    figures["shortcuts"] = {
-        name: _summary(
-            bootstrap.answers(
-                [(one.shortcuts[name], one.shortcuts[name] >= 0.5) for one in scored.repeats]
-            )
+    shortcuts = {
+        name: bootstrap.answers(
+            [(one.shortcuts[name], one.shortcuts[name] >= 0.5) for one in scored.repeats]
         )
         for name in sorted(scored.repeats[0].shortcuts, key=len)
     }
+    figures["shortcuts"] = {name: _summary(samples) for name, samples in shortcuts.items()}
+    figures["over_best_shortcut"] = {name: _margin(name, ours, shortcuts) for name in MARGINS}
     for name in {"majority", "question"} & set(figures["shortcuts"]):
         # They cannot rank answers to one question; pooled folds would only make it look so.
         figures["shortcuts"][name]["within_question_auc"] = None

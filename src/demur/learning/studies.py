@@ -1,7 +1,11 @@
 """What `demur evaluate` does: choose the answers, predict them, report."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from demur.errors import InputError
 from demur.inputs.manifests import split_name
@@ -10,6 +14,7 @@ from demur.learning.evaluation import Evaluation, compare, summarise
 from demur.learning.examples import Example, measure_examples
 from demur.learning.outside import read_predictions
 from demur.learning.scoring import Scored, predict_examples
+from demur.learning.shortcuts import cross_validated_shortcuts, shortcuts_from
 from demur.learning.splits import with_splits
 from demur.learning.validation import cross_validate
 from demur.models.base import Model, ModelConfig
@@ -17,6 +22,8 @@ from demur.models.recipe import Recipe
 from demur.models.store import load_model
 from demur.records import Answer
 from demur.signals.splitting import LONG_WORDS
+
+log = logging.getLogger(__name__)
 
 
 def _in_split(answers: Sequence[Answer], split: str) -> list[Answer]:
@@ -58,7 +65,14 @@ def evaluate_model(
         return Scored(examples, [predict_examples(one, examples, use_question=use_question)])
 
     scored = score(model)
+    # Those saved with the model describe its own training data, which may be another study.
+    training = [] if split_name(split) in {"all", "train"} else with_splits(answers)
+    shortcuts, source = _study_shortcuts(
+        scored.examples, [answer for answer in training if answer.split == "train"], recipe
+    )
+    scored = Scored(scored.examples, [replace(scored.repeats[0], shortcuts=shortcuts)])
     about = {"model": model.config.name, "split": split, "threshold": model.config.threshold}
+    about["shortcuts_fitted_on"] = source
     report = summarise(scored, about, cautions(model.config, scored.examples), by)
     if isinstance(against, Path):
         other = read_predictions(against, scored.examples)
@@ -68,6 +82,18 @@ def evaluate_model(
         report.figures["comparison"] = {"against": against.config.name} | compare(scored, other)
         report.figures["warnings"] += cautions(against.config, other.examples)
     return report
+
+
+def _study_shortcuts(
+    examples: Sequence[Example], training: Sequence[Answer], recipe: Recipe
+) -> tuple[dict[str, np.ndarray], str]:
+    """Fitted on the study's training split, unless the scored answers have more to teach."""
+    if len(training) >= len(examples):
+        try:
+            return shortcuts_from(measure_examples(training, recipe), examples), "train"
+        except InputError:
+            log.info("The train split cannot be read, so the shortcuts are cross-validated.")
+    return cross_validated_shortcuts(examples), "folds"
 
 
 def cautions(config: ModelConfig, examples: Sequence[Example]) -> list[str]:
@@ -157,7 +183,7 @@ def validate_recipe(
     scored = score(recipe)
     kind = "participant and question" if unseen_question else "participant"
     method = f"{folds}-fold cross-validation by {kind}" + (f", {repeats} repeats" * (repeats > 1))
-    about = {"model": f"recipe {recipe.name}", "split": method}
+    about = {"model": f"recipe {recipe.name}", "split": method, "shortcuts_fitted_on": "folds"}
     report = summarise(scored, about, _met_by_the_encoder(recipe, scored.examples), by)
     if against is not None:
         other = (

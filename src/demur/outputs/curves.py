@@ -47,5 +47,6 @@ def draw_curves(scored: Scored) -> Figure:
     for axes in (precision, threshold, reliability):
         axes.set(xlim=(0, 1), ylim=(0, 1.02))
         axes.spines[["top", "right"]].set_visible(False)
-    precision.legend(loc="lower left", frameon=False)
+    handles, _ = precision.get_legend_handles_labels()
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from demur.learning.evaluation import Evaluation
+from demur.outputs.conclusion import conclusion, terms
 from demur.outputs.phrases import printable
 from demur.outputs.tables import as_cell
 from demur.storage import atomically, write_whole
@@ -53,16 +54,9 @@ def with_interval(figures: Figures, name: str, sign: str = "") -> str:
 
 
 def sections(report: Figures) -> list[Section]:
+    margins = report["over_best_shortcut"]
     levels = {"answers": report} | ({"frames": report["frames"]} if report["frames"] else {})
     found: list[Section] = [
-        (
-            "Scores (95% intervals over participants)",
-            ["", *levels],
-            [
-                [title, *(with_interval(level, name) for level in levels.values())]
-                for name, title in SCORE_NAMES.items()
-            ],
-        ),
         (
             "Against shortcuts that never hear the answer",
             ["", *(SCORE_NAMES[name] for name in HEADLINE)],
@@ -74,6 +68,20 @@ def sections(report: Figures) -> list[Section]:
                     for name, title in SHORTCUT_NAMES.items()
                     if name in report["shortcuts"]
                 ]
+            ]
+            + [
+                [
+                    "minus best",
+                    *(with_interval(margins.get(n) or {}, "difference", "+") for n in HEADLINE),
+                ]
+            ],
+        ),
+        (
+            "Scores (95% intervals over participants)",
+            ["", *levels],
+            [
+                [title, *(with_interval(level, name) for level in levels.values())]
+                for name, title in SCORE_NAMES.items()
             ],
         ),
         (
@@ -129,10 +137,17 @@ def show_notes(console: Console, notes: Sequence[str]) -> None:
 
 
 def show_evaluation(console: Console, report: Figures) -> None:
-    console.print(Text(printable(heading(report)), "bold"))
+    finding, figures = conclusion(report)
+    console.print(Text.assemble((finding, "bold"), " ", figures))
+    console.print(Text(f"\n{printable(heading(report))}"))
     show_notes(console, report["warnings"])
     for section in sections(report):
         show_section(console, section)
+    console.print(Text("\nTerms", "bold"))
+    meanings = Table.grid(padding=(0, 2))
+    for term, meaning in terms(report).items():
+        meanings.add_row(Text(term), Text(meaning, "dim"))
+    console.print(meanings)
 
 
 def write_evaluation(report: Evaluation, folder: Path) -> None:
