@@ -13,6 +13,7 @@ import demur
 from demur.inputs.audio import audio_tracks
 from demur.inputs.video import open_video
 from demur.outputs.report import notebook_html, write_index, write_report
+from demur.outputs.report.index import short_labels
 from demur.outputs.report.playable import plan_playback, write_playable
 from demur.outputs.report.view import clock, reasons
 from demur.records import Analysis, Word
@@ -50,6 +51,18 @@ def test_reasons_admit_a_close_call_and_a_moment_against_the_verdict():
     first, second, *_ = reasons(invented(probability=0.45, label=0))
     assert "close call" in first
     assert second.startswith("One moment still stands out")
+
+
+def test_questions_that_open_alike_are_told_apart():
+    opening = "Please tell us, in your own words and in as much detail as you like, about "
+    habit = "a habit that you have had for a long time and that you would "
+    endings = ["", "your sleep", f"{habit}keep", f"{habit}drop"]
+    questions = ["Why?", "語" * 90, "語" * 90 + "話", *(opening + end for end in endings)]
+    labels = short_labels(questions)
+    assert len(set(labels.values())) == len(questions)
+    assert labels["Why?"] == "Why?"
+    assert labels[opening + "your sleep"] == "Please tell us, in\u2026 your sleep"
+    assert max(map(len, labels.values())) <= 61
 
 
 def test_clock():

@@ -26,6 +26,8 @@ UNCLEAR_MARGIN = 0.1
 NOTEBOOK_VIEWS: list[Callable[[Analysis], str]] = []
 # What `speaker` takes besides a name or number.
 ALL, PARTICIPANT = "all", "participant"
+# The reason of an `Unusable` stretch that is only another person's turn.
+OTHERS_TALK = "someone else is talking"
 SPLITS = ("train", "val", "test")
 
 

@@ -139,7 +139,7 @@ class ResultsFolder:
 
         # Both are written from the journal, so that a long study is never in memory at once.
         tables.write_tables(stored(), self.out)
-        write_index(stored(), self.out)
+        write_index(stored(), self.out, self._names)
 
     def _append(self, answer: Answer, analyses: list[Analysis]) -> int:
         first, *more = (replace(one, columns={}).to_stored() for one in analyses)

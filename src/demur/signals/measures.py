@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from demur.records import Channel, Cue, Span, Unusable
+from demur.records import OTHERS_TALK, Channel, Cue, Span, Unusable
 from demur.signals.clip import Clip, WordRange, once
 from demur.signals.language.cues import language_cues
 from demur.signals.language.identification import identify_language
@@ -70,7 +70,7 @@ def unusable(clip: Clip) -> list[Unusable]:
     found: list[tuple[Channel, str, Sequence[Span]]] = []
     if clip.sound:
         found.append(("voice", "the sound is missing", clip.sound.recording.gaps))
-        found.append(("voice", "someone else is talking", clip.others))
+        found.append(("voice", OTHERS_TALK, clip.others))
     found.append(("language", "the words are unclear", clip.unclear))
     if clip.sight.face is not None:
         found.append(("face", "no face was found", clip.sight.face.lost))

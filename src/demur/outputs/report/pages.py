@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import logging
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,8 +20,8 @@ from demur import __version__
 from demur.course import is_interview
 from demur.errors import InputError, NotOursError
 from demur.outputs.annotations import annotation_files, is_timed
-from demur.outputs.phrases import printable, verdict
-from demur.outputs.report import view
+from demur.outputs.phrases import printable
+from demur.outputs.report import index, view
 from demur.records import Analysis
 from demur.storage import OutputFolder
 
@@ -33,8 +35,8 @@ ANSWERS, ASSETS, INDEX = "answers", "assets", "index.html"
 EVALUATION_PAGE = "evaluation.html"
 EVALUATION_FILES = ("curves.png", "predictions.csv", "evaluation.json")
 # Pages opened from disk cannot import modules, so these are joined in this order.
-SCRIPTS = ("dom.js", "lanes.js", "timeline.js", "view.js", "table.js", "page.js")
-STYLES = ("base.css", "view.css")
+SCRIPTS = ("dom.js", "lanes.js", "timeline.js", "dock.js", "view.js", "table.js", "page.js")
+STYLES = ("base.css", "view.css", "print.css")
 FILE_TITLES = {
     ".eaf": "ELAN",
     ".TextGrid": "Praat",
@@ -44,7 +46,6 @@ FILE_TITLES = {
 }
 FIGURE_TITLES = {".course.svg": "Figure (SVG)", ".course.pdf": "Figure (PDF)"}
 STEM_CHARACTERS = 48
-EXCERPT_CHARACTERS = 110
 
 
 def make_templates(*folders: Path) -> jinja2.Environment:
@@ -58,7 +59,7 @@ def make_templates(*folders: Path) -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters["clock"] = view.clock
-    templates.globals.update(view=view, version=__version__)
+    templates.globals.update(index=index, view=view, version=__version__)
     return templates
 
 
@@ -99,11 +100,13 @@ def render_view(
     player: str | None = None,
     media: str | None = None,
     files: Iterable[dict[str, str]] = (),
+    figure: str | None = None,
     problem: str | None = None,
 ) -> str:
     """One answer, as the report, the notebook and the app all show it.
 
     `player` is "audio" or "video", `media` its address, and `problem` why there is none.
+    `figure` is the address of an interview's course.
     """
     return TEMPLATES.get_template("view.html").render(
         analysis=analysis,
@@ -111,6 +114,7 @@ def render_view(
         player=player,
         media=media,
         files=list(files),
+        figure=figure,
         problem=problem,
     )
 
@@ -127,11 +131,18 @@ def write_report(analysis: Analysis, folder: Path | OutputFolder) -> Path:
         from demur.outputs.course_figure import course_files
 
         contents |= course_files(analysis)
+        if analysis.parts:  # a short exchange is seen whole on the timeline
+            shown["figure"] = Path(f"{stem}.course.svg").name
     for suffix, content in contents.items():
         with _keeping_edits(out, stem + suffix):
             out.write(stem + suffix, content)
         files.append(
-            {"title": (FILE_TITLES | FIGURE_TITLES)[suffix], "href": Path(stem + suffix).name}
+            {
+                "title": (FILE_TITLES | FIGURE_TITLES)[suffix],
+                "href": Path(stem + suffix).name,
+                # From disk, a browser shows a linked file, and saves only what the page holds.
+                "packed": base64.b64encode(zlib.compress(content)).decode(),
+            }
         )
     body = render_view(analysis, files=files, **shown)
     with _keeping_edits(out, f"{stem}.html"):
@@ -184,27 +195,22 @@ def _write_media(
     return out.path / name, {"player": plan.player, "media": Path(name).name}
 
 
-def write_index(analyses: Iterable[Analysis], folder: Path | OutputFolder) -> Path:
-    """Write index.html, which links to the pages that `write_report` writes."""
+def write_index(
+    analyses: Iterable[Analysis], folder: Path | OutputFolder, beside: Iterable[str] = ()
+) -> Path:
+    """Write index.html, which links to the pages of `write_report` and to the files `beside` it."""
     rows = [
-        {
-            "id": analysis.id,
-            "href": f"{ANSWERS}/{file_stem(analysis.id)}.html",
-            "participant": analysis.participant or "",
-            "question": analysis.question or "",
-            "verdict": verdict(analysis),
-            "probability": analysis.probability,
-            "moments": len(analysis.moments),
-            "duration": analysis.duration,
-            "excerpt": (analysis.reason or analysis.transcript or "")[:EXCERPT_CHARACTERS],
-        }
+        index.index_row(analysis) | {"href": f"{ANSWERS}/{file_stem(analysis.id)}.html"}
         for analysis in analyses
     ]
-    return _write_page(OutputFolder.at(folder), INDEX, "index.html", title="Answers", rows=rows)
+    files = [name for name in beside if name != INDEX]
+    out = OutputFolder.at(folder)
+    return _write_page(out, INDEX, "index.html", title="Answers", rows=rows, files=files)
 
 
 def write_evaluation_page(report: Evaluation, folder: Path) -> Path:
     """Write evaluation.html, which shows the curves.png in the same folder."""
+    from demur.outputs.conclusion import conclusion, terms
     from demur.outputs.evaluation import heading, sections
 
     return _write_page(
@@ -213,6 +219,8 @@ def write_evaluation_page(report: Evaluation, folder: Path) -> Path:
         "evaluation.html",
         title="Evaluation",
         heading=heading(report),
+        conclusion=conclusion(report),
+        terms=terms(report),
         warnings=report["warnings"],
         sections=sections(report),
         files=[name for name in EVALUATION_FILES if (folder / name).is_file()],

@@ -4,14 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from demur.course import moments_per_ten_minutes
 from demur.cue_kinds import cue_kind
 from demur.outputs.annotations import is_timed
-from demur.outputs.phrases import coverage, is_long, silences_before, verdict
-from demur.records import Analysis, Cue, Moment, SpeakerTurn
+from demur.outputs.phrases import is_long, silences_before, verdict
+from demur.records import OTHERS_TALK, UNCLEAR_MARGIN, Analysis, Cue, Moment, SpeakerTurn, Unusable
 
 CHANNELS = ("language", "voice", "face")
 PARAGRAPH_WORDS = (60, 150)  # break at a sentence's end after the first, anywhere at the second
 QUOTE_CHARACTERS = 140
+LEADING_MOMENTS = 5  # view.css folds the rest away
 
 
 @dataclass
@@ -30,6 +32,10 @@ def clock(seconds: float) -> str:
     return f"{hours}:{tenths / 10:04.1f}"
 
 
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def place(item: Any, timed: bool) -> tuple[float, float] | None:
     """Where something lies on the timeline: in seconds or, for untimed text, in words."""
     if timed:
@@ -43,24 +49,54 @@ def extent(analysis: Analysis) -> float:
 
 
 def headline(analysis: Analysis) -> str:
-    return coverage(analysis) if is_long(analysis) else verdict(analysis)
+    if not is_long(analysis):
+        return verdict(analysis)
+    return (
+        f"A/H in {percent(analysis.share or 0)} of the words"
+        if analysis.moments
+        else "No moments of A/H"
+    )
+
+
+def extent_of_ah(analysis: Analysis) -> str:
+    """What stands under a long input's headline."""
+    count, rate = len(analysis.moments), moments_per_ten_minutes(analysis)
+    often = f", {rate:.1f} per ten minutes" if rate and (analysis.duration or 0) > 180 else ""
+    return f"{count} moment{'s' * (count != 1)} in {len(analysis.words):,} words{often}"
+
+
+def unclear_band(analysis: Analysis) -> tuple[float, float]:
+    threshold = analysis.threshold or 0
+    return max(0, threshold - UNCLEAR_MARGIN), min(1, threshold + UNCLEAR_MARGIN)
+
+
+def strongest_first(analysis: Analysis) -> list[Moment]:
+    return sorted(analysis.moments, key=lambda moment: -moment.probability)
+
+
+def faults(analysis: Analysis) -> list[Unusable]:
+    """Other people's turns are in the transcript already, and are nothing gone wrong."""
+    return [gap for gap in analysis.unusable if not (analysis.turns and gap.reason == OTHERS_TALK)]
 
 
 def reasons(analysis: Analysis) -> list[str]:
     if analysis.probability is None or analysis.threshold is None:
         return []
     found = []
-    if analysis.verdict == "unclear":
-        found.append("This is a close call: the probability is near the threshold.")
+    if analysis.turns and analysis.speaker:
+        found.append(f"Only the words of {analysis.speaker} are scored.")
     if is_long(analysis):
-        found.append("The probability is that of any A/H at all, which most long talk has.")
-    if analysis.moments:
-        strongest = sorted(analysis.moments, key=lambda moment: -moment.probability)
-        opening = "The strongest moment" if analysis.label else "One moment still stands out. It"
-        found.append(f"{opening} is {_describe(strongest[0])}")
-        found += [f"Next is {_describe(one)}" for one in strongest[1:3] if is_long(analysis)]
+        found.append(
+            f"The probability of any A/H at all is {analysis.probability:.2f}. It rises with "
+            "length, so compare long talk by its share of words."
+        )
     else:
-        found.append("No passage reaches the threshold on its own.")
+        if analysis.verdict == "unclear":
+            found.append(
+                "This is a close call, too near the threshold to trust either way. Judge it "
+                f"yourself; the tables count it as {'A/H' if analysis.label else 'no A/H'}."
+            )
+        found.append(_strongest_passage(analysis))
     counts = [
         f"{group['name']} ({len(group['cues'])})"
         for group in cue_groups(analysis)
@@ -73,6 +109,17 @@ def reasons(analysis: Analysis) -> list[str]:
         subject = " and ".join(others).capitalize()
         found.append(f"{subject} cues are shown for you to judge; they did not move this score.")
     return found
+
+
+def _strongest_passage(analysis: Analysis) -> str:
+    if analysis.moments:
+        opening = "The strongest moment" if analysis.label else "One moment still stands out. It"
+        return f"{opening} is {_describe(strongest_first(analysis)[0])}"
+    none = "No passage reaches the threshold on its own."
+    if analysis.verdict == "unlikely" or len(analysis.curve) < 2:
+        return none
+    nearest = max(analysis.curve, key=lambda stretch: stretch.probability)
+    return f"{none} The nearest is {_describe(nearest)}"
 
 
 def _describe(moment: Moment) -> str:

@@ -37,11 +37,22 @@ function actOnKey(event, actions) {
 }
 
 /** Read or set a preference. Storage is refused in a notebook's frame and in some browsers. */
-function preference(name, value) {
+function preference(name, value, storage = "localStorage") {
   try {
-    if (value !== undefined) localStorage.setItem(`demur-${name}`, value);
-    return localStorage.getItem(`demur-${name}`);
+    if (value !== undefined) globalThis[storage].setItem(`demur-${name}`, value);
+    return globalThis[storage].getItem(`demur-${name}`);
   } catch {
     return value ?? null;
   }
+}
+
+/** Save the file that a link holds, deflated and in base 64. */
+async function savePacked(link) {
+  const bytes = Uint8Array.from(atob(link.dataset.packed), (letter) => letter.charCodeAt(0));
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  // With no type of its own, a browser takes it for text and adds ".txt" to its name.
+  const headers = { "Content-Type": "application/octet-stream" };
+  const href = URL.createObjectURL(await new Response(inflated, { headers }).blob());
+  make("a", { href, download: link.download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

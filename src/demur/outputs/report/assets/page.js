@@ -15,6 +15,12 @@ document.querySelector("#theme")?.addEventListener("click", () => {
 });
 
 for (const root of document.querySelectorAll(".view")) new View(root);
+for (const link of document.querySelectorAll("[data-packed]")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    savePacked(link);
+  });
+}
 for (const card of document.querySelectorAll("#index")) startIndex(card);
 
 globalThis.Demur = { View, actOnKey, clamp, clock, make, preference };

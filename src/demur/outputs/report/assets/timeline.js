@@ -6,11 +6,12 @@ const EDGE_PIXELS = 7;
 // In seconds or words. Anything longer opens zoomed in, or its cues would run together.
 const LONGEST_SHOWN_WHOLE = 300;
 const OPENING_PIXELS = 5;
+const PRINTED_PIXELS = 900;
 const MOST_STRIP_PIXELS = 8e6; // browsers cannot scroll much further
 
 class Timeline {
-  constructor(card, data, { onSeek, editor, signal }) {
-    Object.assign(this, { data, onSeek, zoom: 1, position: 0 });
+  constructor(card, data, { onSeek, isPlaying, editor, signal }) {
+    Object.assign(this, { data, onSeek, isPlaying, zoom: 1, position: 0 });
     this.scroller = card.querySelector(".scroller");
     this.canvas = card.querySelector("canvas");
     this.readout = card.querySelector(".readout");
@@ -25,10 +26,13 @@ class Timeline {
     observer.observe(this.scroller);
     signal.addEventListener("abort", () => observer.disconnect());
     document.addEventListener("demur-theme", () => this.resize(), { signal });
+    addEventListener("beforeprint", () => this.print(), { signal });
+    addEventListener("afterprint", () => this.endPrint(), { signal });
     this.scroller.addEventListener("scroll", () => this.redraw());
     this.canvas.addEventListener("pointerdown", (event) => this.press(event));
     this.canvas.addEventListener("pointermove", (event) => this.point(event));
     this.canvas.addEventListener("pointerup", (event) => this.release(event));
+    this.canvas.addEventListener("pointerleave", () => this.read(this.position));
     this.canvas.addEventListener("pointercancel", () => (this.drag = null));
     for (const button of card.querySelectorAll("[data-zoom]")) {
       button.addEventListener("click", () => this.zoomBy(Number(button.dataset.zoom)));
@@ -46,11 +50,12 @@ class Timeline {
 
   resize() {
     const { canvas } = this;
-    this.width = this.scroller.clientWidth;
+    this.width = this.printing ? PRINTED_PIXELS : this.scroller.clientWidth;
     canvas.parentElement.style.width = `${GUTTER + this.scale * this.data.length}px`;
     Object.assign(canvas.style, { width: `${this.width}px`, height: `${this.height}px` });
-    canvas.width = this.width * devicePixelRatio;
-    canvas.height = this.height * devicePixelRatio;
+    this.density = this.printing ? 3 : devicePixelRatio;
+    canvas.width = this.width * this.density;
+    canvas.height = this.height * this.density;
     // A canvas cannot read the style sheet's colours, so they are resolved through its own.
     this.colours = {};
     for (const name of COLOURS) {
@@ -62,6 +67,23 @@ class Timeline {
     rule({ c: tile }, 0, 6, 6, 0, this.colours.muted);
     this.hatching = canvas.getContext("2d").createPattern(tile.canvas, "repeat");
     this.draw();
+  }
+
+  /** Paper gets the whole length, in the light colours. `printing` keeps what the screen had. */
+  print() {
+    this.printing ??= { zoom: this.zoom, left: this.scroller.scrollLeft };
+    this.zoom = 1;
+    this.canvas.style.colorScheme = "light";
+    this.resize();
+  }
+
+  endPrint() {
+    if (!this.printing) return;
+    const { zoom, left } = this.printing;
+    Object.assign(this, { zoom, printing: null });
+    this.canvas.style.colorScheme = "";
+    this.resize();
+    this.scroller.scrollLeft = left;
   }
 
   zoomBy(factor) {
@@ -77,12 +99,14 @@ class Timeline {
     const x = position * this.scale - this.scroller.scrollLeft;
     if (x < 0 || x > this.width - GUTTER) this.scroller.scrollLeft += x - 40;
     this.scroller.ariaValueNow = position.toFixed(2);
-    this.scroller.ariaValueText = this.describe(position);
+    this.scroller.ariaValueText = this.read(position);
     this.redraw();
   }
 
-  describe(position) {
-    return this.lanes.flatMap((lane) => lane.read(position)).join(" \u00b7 ");
+  /** Say under the timeline what lies at `position`. */
+  read(position) {
+    const text = this.lanes.flatMap((lane) => lane.read(position)).join(" \u00b7 ");
+    return (this.readout.textContent = text);
   }
 
   redraw() {
@@ -95,12 +119,12 @@ class Timeline {
   draw() {
     const { colours, scale, width, height, hatching } = this;
     const c = this.canvas.getContext("2d");
-    const from = this.scroller.scrollLeft / scale;
+    const from = this.printing ? 0 : this.scroller.scrollLeft / scale;
     const pen = { c, colours, scale, height, hatching, from, left: GUTTER, right: width };
     pen.to = from + (width - GUTTER) / scale;
     pen.x = (position) => GUTTER + (position - from) * scale;
 
-    c.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    c.setTransform(this.density, 0, 0, this.density, 0, 0);
     c.clearRect(0, 0, width, height);
     Object.assign(c, { font: "11px system-ui, sans-serif", textBaseline: "middle" });
     for (const lane of this.lanes) lane.draw(pen, lane.top);
@@ -142,7 +166,7 @@ class Timeline {
 
   point(event) {
     const [at, drag] = [this.positionOf(event), this.drag];
-    this.readout.textContent = this.describe(at);
+    if (!this.isPlaying()) this.read(at);
     if (!drag) {
       const grip = this.grip(event);
       this.canvas.style.cursor = !grip ? "" : grip.edge ? "ew-resize" : grip.mark ? "grab" : "crosshair";
@@ -162,6 +186,6 @@ class Timeline {
     this.drag = null;
     if (drag?.moved) drag.editor.done();
     else if (drag) this.onSeek(this.positionOf(event));
-    this.readout.textContent = this.describe(this.positionOf(event));
+    this.read(this.positionOf(event));
   }
 }

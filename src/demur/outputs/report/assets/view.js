@@ -1,5 +1,25 @@
 // One answer: keeps the player, the timeline and the transcript at the same position.
 
+const span = (row) => row.querySelector(".jump")?.dataset ?? { start: 0, end: 0 };
+const MOMENT_ORDERS = {
+  strongest: () => 0, // as the page lists them
+  earliest: (row) => span(row).start,
+  longest: (row) => span(row).start - span(row).end,
+};
+
+function startMoments(card) {
+  const list = card.querySelector("ol");
+  const rows = [...list.children];
+  card.querySelector("select")?.addEventListener("change", ({ target }) => {
+    const rank = MOMENT_ORDERS[target.value];
+    list.replaceChildren(...rows.toSorted((a, b) => rank(a) - rank(b)));
+  });
+  card.querySelector(".unfold")?.addEventListener("click", ({ currentTarget: button }) => {
+    button.ariaExpanded = !list.classList.toggle("folded");
+    if (button.ariaExpanded === "false") button.scrollIntoView({ block: "nearest" });
+  });
+}
+
 class View {
   /** `editor` adds a lane in which a coder's moments can be dragged. */
   constructor(root, editor = null) {
@@ -15,18 +35,32 @@ class View {
     this.closing = new AbortController();
 
     const card = root.querySelector(".timeline");
-    const options = { onSeek: (at) => this.seek(at), editor, signal: this.closing.signal };
+    const { signal } = this.closing;
+    const isPlaying = () => this.player?.paused === false;
+    const options = { onSeek: (at) => this.seek(at), isPlaying, editor, signal };
     this.timeline = card && new Timeline(card, this.data, options);
     this.timeline?.scroller.addEventListener("keydown", (event) => this.keyOnTimeline(event));
     this.transcript?.addEventListener("keydown", (event) => this.keyOnTranscript(event));
     root.addEventListener("click", ({ target }) => {
       const jump = target.closest(".jump");
-      if (jump) this.play(Number(jump.dataset.start), Number(jump.dataset.end));
-      if (target.matches(".w")) this.seek(this.starts[this.words.indexOf(target)]);
+      if (jump) {
+        this.play(Number(jump.dataset.start), Number(jump.dataset.end));
+        // With nothing to hear, what is wanted is the passage among its neighbours.
+        if (!this.player) this.transcript?.scrollIntoView({ block: "nearest" });
+      }
+      const start = this.starts[this.words.indexOf(target)] ?? target.closest(".aside")?.dataset.start;
+      if (start === undefined || !getSelection().isCollapsed) return;
+      // A coder clicks a word to put a moment's edge there, so the playhead must stay on it.
+      if (editor) this.seek(Number(start));
+      else this.play(Number(start));
     });
-    for (const name of ["play", "seeked"]) this.player?.addEventListener(name, () => this.follow());
-    this.player?.addEventListener("error", () => {
-      if (this.timeline) this.timeline.readout.textContent = "This browser could not play the recording.";
+    for (const card of root.querySelectorAll(".moments-card")) startMoments(card);
+    for (const place of root.querySelectorAll(".player")) startDock(place, signal);
+    if (!this.player) return;
+    for (const name of ["play", "seeked"]) this.player.addEventListener(name, () => this.follow());
+    this.player.addEventListener("error", () => {
+      const note = make("p", { className: "note" }, "This browser could not play the recording.");
+      root.querySelector(".why").append(note);
     });
   }
 
