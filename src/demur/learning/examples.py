@@ -18,7 +18,7 @@ from demur.progress import progress
 from demur.records import Answer
 from demur.signals import cache
 from demur.signals.clip import Clip
-from demur.signals.loading import content_key, load_words, with_face
+from demur.signals.loading import content_key, load_words, subject_of, with_face
 from demur.signals.measures import language, wording
 
 log = logging.getLogger(__name__)
@@ -72,10 +72,13 @@ def _crashed(answer: Answer) -> Example | str:
 def _measure(recipe: Recipe, answer: Answer) -> Example | str:
     """The answer's files are only decoded if the cache lacks something."""
 
+    def entry(*name: object) -> str:
+        return cache.about(subject, cache.digest(key, *name))
+
     @kept
     def loaded(with_its_face: bool) -> Clip:
         if not with_its_face:
-            return load_words(answer, recipe.transcriber, key)
+            return load_words(answer, recipe.transcriber, entry("speech"))
         clip = with_face(loaded(False), answer, recipe.encoders.get("vision_encoder"))
         if clip.sight.skipped and "face" in recipe.channels:  # it must not be cached as a fact
             raise ModelError(f"{clip.sight.skipped}. Or use --set channels=language,voice")
@@ -86,13 +89,13 @@ def _measure(recipe: Recipe, answer: Answer) -> Example | str:
             # Without sound, the picture sets the answer's length.
             return one.measure(loaded(one.needs_face or loaded(False).sound is None))
 
-        return cache.remember(cache.digest(key, one.name, one.settings), compute)
+        return cache.remember(entry(one.name, one.settings), compute)
 
     try:
         if answer.problem:
             raise InputError(answer.problem)
-        key = content_key(answer, recipe.transcriber)
-        features = replace(gather(take, answer, recipe), from_data_set=True)
+        key, subject = content_key(answer, recipe.transcriber), subject_of(answer)
+        features = replace(gather(take, answer, recipe), cached_as=subject)
         facts = cache.unpack(take(Measurement("facts", None, partial(_facts, key))))
     except InputError as error:
         return f"{answer.id}: {error}"

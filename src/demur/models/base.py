@@ -104,7 +104,7 @@ class Features:
     question: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     # Only work on data sets is cached; an analysis leaves nothing of the answer behind.
-    from_data_set: bool = False
+    cached_as: str | None = None
     # Stretches that must not count, such as those in another language.
     ignored: np.ndarray | None = None
     # The user's own, by name: one value for the answer, or one for each stretch.

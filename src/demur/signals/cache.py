@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,29 @@ def file_digest(path: Path) -> str:
 
 def entry_path(key: str) -> Path:
     return cache_folder() / f"features-{FEATURE_VERSION}" / key[:2] / key
+
+
+def _notes_on(subject: str) -> Path:
+    return cache_folder() / f"features-{FEATURE_VERSION}" / "subjects" / subject
+
+
+def about(subject: str, key: str) -> str:
+    """Note whose words or voice the entry at `key` holds, so that it can be forgotten."""
+    if not (note := _notes_on(subject) / key).exists():
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.touch(PRIVATE)
+    return key
+
+
+def forget(subjects: Iterable[str]) -> None:
+    """Entries of earlier versions go too: nothing reads them, and nothing says whose they are."""
+    folders = [cache_folder() / f"features-{version}" for version in range(FEATURE_VERSION)]
+    for notes in map(_notes_on, subjects):
+        for note in notes.glob("*"):
+            entry_path(note.name).unlink(missing_ok=True)
+        folders.append(notes)
+    for folder in filter(Path.exists, folders):
+        shutil.rmtree(folder)
 
 
 def remember(key: str, compute: Callable[[], Arrays]) -> Arrays:

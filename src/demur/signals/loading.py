@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from demur.compute.runtime import runtime
 from demur.errors import InputError, NoAudioTrackError, SpeakerError
+from demur.inputs.files import check_file
 from demur.inputs.rttm import read_rttm
 from demur.inputs.runs import seconds_in
 from demur.inputs.stamps import on_the_clock
@@ -34,6 +35,7 @@ LEAST_AGREEMENT = 0.4
 OVERRUN_SECONDS = 1.0
 # With less of a transcript's words than this, a voice is not in it, and the times were just loose.
 FEWEST_WORDS, LEAST_SHARE = 25, 0.15
+SUBJECT_BYTES = 2**18
 
 
 def load(answer: Answer, transcriber: str, vision_encoder: str | None = None) -> list[Clip]:
@@ -80,6 +82,20 @@ def content_key(answer: Answer, transcriber: str) -> str:
     return cache.digest(files, crops, choices, given_turns(answer), identity(transcriber))
 
 
+def subject_of(answer: Answer) -> str:
+    """Names a recording, or else the words, whatever their layout and whoever is chosen."""
+    if answer.media is None:
+        turns = given_turns(answer) or ()
+        return subject_of_words([word for turn in turns for word in split_words(turn.text)])
+    check_file(answer.media)
+    with answer.media.open("rb") as file:
+        return cache.digest(answer.media.stat().st_size, file.read(SUBJECT_BYTES))
+
+
+def subject_of_words(words: Sequence[str]) -> str:
+    return cache.digest(" ".join(words))
+
+
 def clips_of(
     opened: Clip,
     answer: Answer,
@@ -110,7 +126,7 @@ def transcribed(clip: Clip, transcriber: str, key: str | None = None) -> Clip:
         speech = transcribe(sound.recording, sound.voice, transcriber, clip.language)
         return cache.pack(asdict(speech))
 
-    heard = cache.unpack(cache.remember(cache.digest(key, "speech"), listen) if key else listen())
+    heard = cache.unpack(cache.remember(key, listen) if key else listen())
     # Whisper takes much accented speech for English, so that is left for the words to confirm.
     language = clip.language or (None if heard["language"] == "en" else heard["language"])
     words, unclear = [Word(**word) for word in heard["words"]], list(map(tuple, heard["unclear"]))

@@ -60,8 +60,9 @@ def consult(
     def opinion(pair: tuple[Features, Prediction]) -> Opinion:
         evidence = summarise(model, *pair)
         messages = build_messages(evidence, recipe)
-        entry = cache.entry_path(cache.digest("reply", url, name, messages))
-        held = cache.read_entry(entry) if pair[0].from_data_set else None
+        subject, key = pair[0].cached_as, cache.digest("reply", url, name, messages)
+        entry = cache.entry_path(cache.about(subject, key)) if subject else None
+        held = cache.read_entry(entry) if entry else None
         verdict = parse_reply(cache.unpack(held)) if held else None
         if verdict is None:
             try:
@@ -70,7 +71,7 @@ def consult(
                 return Opinion("missing", problem=f"did not reply ({error})")
             if verdict is None:
                 return Opinion("malformed", problem="gave a malformed reply")
-            if pair[0].from_data_set:
+            if entry:
                 cache.write_entry(entry, cache.pack(verdict.model_dump_json()))
         return Opinion("used" if is_grounded(verdict, evidence) else "ungrounded", verdict)
 
@@ -78,7 +79,7 @@ def consult(
     asked = map_in_order(opinion, zip(batch, predictions, strict=True), workers)
     opinions = list(progress(asked, "Reasoner", len(batch)))
     problems = [one.problem for one in opinions if one.problem]
-    if problems and batch[0].from_data_set:  # an analysis has the warning in its result
+    if problems and batch[0].cached_as:  # an analysis has the warning in its result
         log.warning("No verdict on %d answer(s). The reasoner %s.", len(problems), problems[0])
     return opinions
 
