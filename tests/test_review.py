@@ -14,9 +14,12 @@ from typer.testing import CliRunner
 import demur
 from demur.cli import app
 from demur.learning.datasets import load_dataset
-from demur.server.corrections import consensus, kappa
-from demur.server.intake import add_to_review
-from demur.server.store import Coding, Mark, Store, StoreError
+from demur.server import database
+from demur.server.agreement import kappa
+from demur.server.codings import Coding, Mark
+from demur.server.corrections import consensus
+from demur.server.intake import add_to_review, keep_upload
+from demur.server.store import Store
 from web_support import SURE, TORN, code, invented, save, save_study, serve_command, serving
 
 ANSWERS = "/v1/review/answers"
@@ -101,6 +104,72 @@ def test_agreement_between_coders_and_with_the_model(client):
     ]
 
 
+def test_a_coder_sees_agreement_only_on_labels_that_can_no_longer_move_it(client):
+    keys = [save(client, text=text) for text in (TORN, SURE)]
+    for key, ana, ben in zip(keys, (1, 0), (1, 1), strict=True):
+        code(client, key, "Ana", ana)
+        code(client, key, "Ben", ben)
+    live = client.get("/v1/review/agreement?coder=ben").json()
+    assert [(row["first"], row["second"]) for row in live] == [("Ben", None)]
+    first = client.post("/v1/review/agreement?coder=ben").json()
+    code(client, keys[1], "Ben", 0)
+    assert client.post("/v1/review/agreement?coder=ben").json() == first
+    assert (first["all"][0]["agreed"], first["blind"]) == (1, [])
+
+
+def test_a_blind_coder_is_sent_nothing_of_the_models(client):
+    keys = [save(client, text=f"{TORN} That is {number}.") for number in range(4)]
+    code(client, keys[0], "Ana", 1)
+    for name in ("ANA", "Ben"):
+        client.put("/v1/review/coders", params={"coder": name, "blind": True}).raise_for_status()
+        for key in keys:
+            code(client, key, name, 1)
+    queue = client.get(ANSWERS, params={"coder": "ana"}).json()
+    assert [(one["key"], one["probability"]) for one in queue] == [(k, None) for k in sorted(keys)]
+    shown = client.get(f"{ANSWERS}/{keys[1]}", params={"coder": "ana"}).json()
+    hidden = ("probability", "label", "verdict", "share", "moments", "curve", "cues", "columns")
+    assert not any(shown[name] for name in hidden)
+    assert "w m" not in shown["view"]
+    assert client.get("/v1/review/agreement?coder=Ana").json() == []
+    figures = client.post("/v1/review/agreement?coder=Ana").json()
+    assert [[row["n"] for row in figures[name]] for name in ("all", "blind")] == [[4], [3]]
+
+
+def test_names_match_in_any_case(client):
+    key = save(client, text=TORN)
+    code(client, key, "Zo\u00eb Li", 1)
+    code(client, key, "ZOE\u0308  li", 0)
+    assert client.get("/v1/review/coders").json() == [{"name": "Zo\u00eb Li", "blind": False}]
+    assert client.get(ANSWERS, params={"coder": "zo\u00eb li"}).json()[0]["coded"] == 0
+
+
+def test_a_save_never_replaces_what_its_sender_has_not_seen(client):
+    url = f"{ANSWERS}/{save(client, text=TORN)}"
+    seen = client.get(f"{url}?coder=Ana").json()["coding"]
+    drawn = {"label": 1, "marks": [{"start": 0, "end": 3, "state": "accepted"}]}
+    changes = (drawn, drawn, {"label": 0}, {"label": 0, "seen": drawn, "edition": 7})
+    replies = [client.put(f"{url}/coding?coder=Ana", json={"seen": seen} | one) for one in changes]
+    assert [reply.status_code for reply in replies] == [200, 200, 409, 409]
+    assert client.get(f"{url}?coder=Ana").json()["coding"] == drawn
+
+
+def test_a_file_saved_twice_is_one_answer(client, tmp_path):
+    key = save(client, demur.SAMPLE, text=TORN, question="4")
+    code(client, key, "Ana", 1)
+    assert save(client, demur.SAMPLE, text=TORN, participant="p1") == key
+    shown = client.get(f"{ANSWERS}/{key}?coder=Ana").json()
+    assert (shown["participant"], shown["question"], shown["coding"]["label"]) == ("p1", "4", 1)
+    assert shown["made_on"] is None
+    assert len(list(client.engine.settings.store.rglob("*.flac"))) == 1
+
+    (short := tmp_path / "answer.txt").write_text("Not really.")
+    keys = [save(client, short, participant=name) for name in ("p1", "p1", "p2")]
+    assert keys[0] == keys[1] != keys[2]
+    (talk := tmp_path / "talk.txt").write_text(f"Ann: {TORN}\nBob: {SURE}\nAnn: Yes.\nBob: No.")
+    keys = [save(client, talk, speaker=name) for name in ("Ann", "1", "Bob")]
+    assert keys[0] == keys[1] != keys[2]
+
+
 def test_consensus():
     def yes(*spans):
         return Coding(label=1, marks=[Mark(start=start, end=end) for start, end in spans])
@@ -170,7 +239,7 @@ def test_a_study_is_added_once_exported_and_never_deleted(tmp_path):
         add_to_review(demur.api.gather([study]), demur.load(), store.folder)
     assert sorted(saved.participant for saved in store.answers()) == ["p1", "p2"]
     for saved in store.answers():
-        store.code(saved.key, "Ana", Coding(label=saved.label))
+        store.codings.save(saved.key, "Ana", Coding(label=saved.label))
 
     command = ["corrections", "--store", str(store.folder), "--out", str(tmp_path / "out")]
     assert "Ana and the model: kappa 1.00" in CliRunner().invoke(app, command).stdout
@@ -181,18 +250,16 @@ def test_a_study_is_added_once_exported_and_never_deleted(tmp_path):
 
 
 def test_the_schema_is_versioned(tmp_path, monkeypatch):
-    from demur.server import store as module
-
     store, analysis = Store(tmp_path), invented(1)
-    key = store.add(demur.Answer("a"), analysis, None)
-    later = (*module.MIGRATIONS, ("ALTER TABLE codings ADD COLUMN note TEXT",))
+    key = keep_upload(store, demur.Answer("a"), analysis, demur.load())
+    later = (*database.MIGRATIONS, ("ALTER TABLE codings ADD COLUMN note TEXT",))
     with monkeypatch.context() as next_release:
-        next_release.setattr(module, "MIGRATIONS", later)
+        next_release.setattr(database, "MIGRATIONS", later)
         assert store.analysis(key) == analysis
-    with closing(sqlite3.connect(tmp_path / "review.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (len(later),)
-    with pytest.raises(StoreError, match="newer Demur"):
+    with closing(sqlite3.connect(tmp_path / "review.sqlite")) as opened:
+        assert opened.execute("PRAGMA user_version").fetchone() == (len(later),)
+    with pytest.raises(database.StoreError, match="newer Demur"):
         store.answers()
     (tmp_path / "review.sqlite").write_text("not a database, though long enough to seem one" * 9)
-    with pytest.raises(StoreError, match="cannot be used"):
+    with pytest.raises(database.StoreError, match="cannot be used"):
         store.answers()

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import demur
+from demur.server.corrections import data_set
+from demur.server.intake import score_with
 from demur.server.store import Store
 from demur.storage import JOURNAL
 from planted import text_study
@@ -56,7 +58,19 @@ def test_every_field_of_a_result_is_read(stored):
 def test_corrections_open_with_their_answer(stored):
     store = Store(Path("review"))
     (saved,) = store.answers()
-    (coding,) = store.codings()[saved.key].values()
+    (coding,) = (one.coding for one in store.codings.by_answer()[saved.key].values())
     analysis = store.analysis(saved.key)
     assert (coding.label, coding.marks[0].start, coding.marks[0].end) == (1, 4.2, 9.6)
     assert (analysis.probability, len(analysis.contours.pitch) > 200) == (saved.probability, True)
+
+
+def test_corrections_outlast_another_model(stored):
+    store = Store(Path("review"))
+    (before,) = store.answers()
+    words, codings = store.analysis(before.key).words, store.codings.by_answer()
+    score_with(demur.load(), store.folder)
+    (after,) = store.answers()
+    assert (store.analysis(after.key).words, store.codings.by_answer()) == (words, codings)
+    assert (after.extent, store.analysis(after.key).model) == (12.44, demur.load().config.name)
+    assert after.probability not in {None, before.probability}
+    assert b",4.2,9.6" in data_set(store)["manifest.segments.csv"]

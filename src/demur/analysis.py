@@ -60,7 +60,7 @@ def analyze_answer(answer: Answer, model: Model) -> list[Analysis]:
         clips = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
         if len(clips) == 1:
             return [analyze_clip(clips[0], answer, model)]
-        return [analyze_clip(clip, _of_speaker(answer, clip.speaker), model) for clip in clips]
+        return [analyze_clip(clip, of_speaker(answer, clip.speaker), model) for clip in clips]
     except ModelError:
         raise
     except Exception as error:  # one odd file must not cost a study its other results
@@ -68,7 +68,7 @@ def analyze_answer(answer: Answer, model: Model) -> list[Analysis]:
         return [failure(answer, model, error)]
 
 
-def _of_speaker(answer: Answer, name: str | None) -> Answer:
+def of_speaker(answer: Answer, name: str | None) -> Answer:
     person = answer.participant and f"{answer.participant}: {name}"
     return replace(answer, id=f"{answer.id}: {name}", participant=person)
 

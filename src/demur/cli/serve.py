@@ -48,6 +48,9 @@ def serve(
     keys: RecipeKeys = None,
     reasoner_url: ReasonerUrl = None,
     store: StoreFolder = None,
+    bring_back: Annotated[
+        bool, Option("--bring-back", help="Add inputs again that were deleted in review.")
+    ] = False,
     max_megabytes: Annotated[
         float, Option(min=0, metavar="N", help="The largest upload.")
     ] = Settings.max_megabytes,
@@ -69,11 +72,12 @@ def serve(
     from demur import api
     from demur.inputs.sources import gather
     from demur.server import app
-    from demur.server.intake import add_to_review
+    from demur.server.intake import add_to_review, score_with
 
     loaded = api.load(model, **parse_settings(keys))
     if inputs:
-        add_to_review(gather(inputs), loaded, settings.store)
+        add_to_review(gather(inputs), loaded, settings.store, bring_back=bring_back)
+    score_with(loaded, settings.store)
     app.serve(loaded, settings)
 
 
@@ -88,15 +92,17 @@ def corrections(
 ) -> None:
     """Show how well the coders agree, and export their corrections."""
     from demur.outputs.phrases import printable
-    from demur.server.corrections import agreement, data_set, write_folder
+    from demur.server.agreement import agreement
+    from demur.server.corrections import data_set, write_folder
     from demur.server.store import Store
 
     opened = Store(store or default_store())
     log.info("%d answers are saved in %s.", len(opened.answers()), opened.folder)
-    for row in agreement(opened):
-        kappa = "undefined" if row["kappa"] is None else f"{row['kappa']:.2f}"
-        pair = printable(f"{row['first']} and {row['second'] or 'the model'}")
-        print(f"{pair}: kappa {kappa}; the same label on {row['agreed']} of {row['n']}")
+    for how, blind in (("", False), (", blind", True)):
+        for row in agreement(opened, blind=blind):
+            kappa = "undefined" if row["kappa"] is None else f"{row['kappa']:.2f}"
+            pair = printable(f"{row['first']} and {row['second'] or 'the model'}{how}")
+            print(f"{pair}: kappa {kappa}; the same label on {row['agreed']} of {row['n']}")
     if out:
         manifest = write_folder(data_set(opened, coder), out)
         log.info("Train on it with: demur train %s --out MODEL", manifest)

@@ -13,7 +13,7 @@ from demur.records import Answer
 from demur.signals.cache import digest
 
 # Ids that Demur makes up, which say nothing about whose answer it is.
-_MADE_UP_ID = re.compile(r"text|(?:text|row) \d+(?::.*)?", re.DOTALL)
+MADE_UP_ID = re.compile(r"text|(?:text|row) \d+(?::.*)?", re.DOTALL)
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
@@ -44,7 +44,7 @@ class Origins:
         self.by_id = {
             a.id: of_file(path)
             if (path := a.manifest or a.media or a.transcript)
-            else Origin(digest(a.text) if _MADE_UP_ID.fullmatch(a.id) else "")
+            else Origin(digest(a.text) if MADE_UP_ID.fullmatch(a.id) else "")
             for a in answers
         }
         self.files = {path for a in answers for path in _files(a)}

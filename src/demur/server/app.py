@@ -21,10 +21,11 @@ from demur.inputs.files import TRANSCRIPT_SUFFIXES
 from demur.models.base import Model
 from demur.outputs.report.pages import assets, make_templates
 from demur.server import analyzing, reviewing, streaming
+from demur.server.database import NotSavedError
 from demur.server.engine import Engine, TheEngine, running_engine
 from demur.server.guards import Gate, Limiter, refusal
 from demur.server.settings import Settings, as_address
-from demur.server.store import NotSavedError, Store
+from demur.server.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -1,58 +1,44 @@
-"""What the coders decided: how well they agree, and a data set to train on."""
+"""What the coders decided, as a data set to train on."""
 
 import csv
 import io
+import json
+import logging
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from demur.errors import InputError
+from demur.inputs.manifests import COLUMNS, CONTENT_COLUMNS
+from demur.inputs.tables import column_name
+from demur.outputs.phrases import printable
 from demur.outputs.report.pages import encoded, slug
 from demur.outputs.tables import as_cell
-from demur.records import Span
-from demur.server.store import Coding, Saved, Store
+from demur.records import Analysis, Answer, Span
+from demur.server.codings import Coded, Coding
+from demur.server.store import Saved, Store
 
-MANIFEST = "manifest.csv"
+log = logging.getLogger(__name__)
+
+Files = dict[str, bytes | Path]
+
+# `demur train` finds the table of segments by its name.
+MANIFEST, SEGMENTS = "manifest.csv", "manifest.segments.csv"
+CODINGS, NOTES = "codings.csv", "notes.csv"
 HEADERS = {
     MANIFEST: (
         *("id", "media", "transcript", "participant", "question", "label"),
-        *("speaker", "track", "channel", "name"),
+        *("speaker", "track", "channel", "name", "speakers", "rttm", "language"),
     ),
-    # `demur train` finds this table by its name.
-    "manifest.segments.csv": ("id", "start", "end"),
-    "codings.csv": ("id", "coder", "label", "state", "start", "end", "unit"),
+    SEGMENTS: ("id", "start", "end"),
+    CODINGS: ("id", "coder", "label", "state", "start", "end", "unit", "blind", "outdated"),
+    NOTES: ("id", "name", "note"),
 }
-
-
-def kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
-    """Cohen's, for two raters' 0s and 1s. None if both only ever gave the same one label."""
-    count = len(pairs)
-    first, second = (sum(labels) for labels in zip(*pairs, strict=True))
-    by_chance = first * second + (count - first) * (count - second)
-    agreed = count * sum(one == other for one, other in pairs)
-    return None if by_chance == count**2 else (agreed - by_chance) / (count**2 - by_chance)
-
-
-def agreement(store: Store) -> list[dict[str, Any]]:
-    """For each pair of coders, then each coder and the model, whose `second` is None."""
-    labels: dict[str | None, dict[str, int]] = {}
-    for key, codings in store.codings().items():
-        for coder, coding in codings.items():
-            if coding.label is not None:
-                labels.setdefault(coder, {})[key] = coding.label
-    coders = sorted(filter(None, labels))
-    labels[None] = {one.key: one.label for one in store.answers() if one.label is not None}
-    rows = []
-    for first, second in [*combinations(coders, 2), *((coder, None) for coder in coders)]:
-        ours, theirs = labels[first], labels[second]
-        if pairs := [(ours[key], theirs[key]) for key in ours if key in theirs]:
-            same = sum(one == other for one, other in pairs)
-            figures = {"n": len(pairs), "agreed": same, "kappa": kappa(pairs)}
-            rows.append({"first": first, "second": second} | figures)
-    return rows
+# The files hold these, and a copy of the words in a column would only go stale.
+_IN_FILES = frozenset({*CONTENT_COLUMNS, "rttm"})
 
 
 def consensus(codings: Iterable[Coding]) -> tuple[int, list[Span]] | None:
@@ -73,42 +59,93 @@ def consensus(codings: Iterable[Coding]) -> tuple[int, list[Span]] | None:
     return 1, spans
 
 
-def data_set(store: Store, coder: str | None = None) -> dict[str, bytes | Path]:
+def data_set(store: Store, coder: str | None = None) -> Files:
     """Every file of the export by its name: one coder's labels, or the consensus."""
-    tables: dict[str, list[Sequence[object]]] = {name: [] for name in HEADERS}
-    manifest, segments, every_coding = tables.values()
-    files: dict[str, bytes | Path] = {}
-    coded = store.codings()
+    tables: dict[str, list[Sequence[object]]] = {name: [] for name in HEADERS if name != MANIFEST}
+    rows: list[tuple[dict[str, object], Mapping[str, Any]]] = []
+    files: Files = {}
+    coded, wanted = store.codings.by_answer(), coder and store.codings.coder(coder).name
     for saved in store.answers():
-        codings = {n: c for n, c in coded.get(saved.key, {}).items() if coder in {None, n}}
-        name = f"{slug(saved.name)}-{saved.key}"
-        every_coding += _coding_rows(name, saved, codings)
-        if (agreed := consensus(codings.values())) is None:
-            continue
-        paths = []
-        for folder, stored in (("media", saved.media), ("transcripts", saved.transcript)):
-            paths.append(stored and f"{folder}/{name}{Path(stored).suffix}")
-            if stored and paths[-1]:
-                files[paths[-1]] = path = store.folder / stored
-                if not path.is_file():
-                    raise InputError(f"{path} has gone; put it back, or delete {saved.name}")
-        facts = (saved.participant, saved.question, agreed[0], saved.speaker, saved.track)
-        manifest.append((name, *paths, *facts, saved.channel, saved.name))
-        segments += [(name, *span) for span in agreed[1] if saved.timed]
-    if not manifest:
+        codings = {n: c for n, c in coded.get(saved.key, {}).items() if wanted in {None, n}}
+        name, notes = f"{slug(saved.name)}-{saved.key}", []
+        tables[CODINGS] += _coding_rows(name, saved, codings)
+        if outdated := [who for who, one in codings.items() if one.made_on is not None]:
+            notes.append(f"not counted, as made on other words: {', '.join(outdated)}")
+        if agreed := consensus(one.coding for one in codings.values() if one.made_on is None):
+            analysis = store.analysis(saved.key)
+            try:
+                inputs, choices = _as_given(store.inputs(saved, analysis))
+            except InputError as error:
+                notes.append(f"only its words are exported, since {error}")
+                inputs, choices = {"transcript": (".json", _words_json(analysis))}, {}
+            row = {"id": name, "name": saved.name, "label": agreed[0], "language": saved.language}
+            row |= {"participant": saved.participant, "question": saved.question} | choices
+            for column, (suffix, content) in inputs.items():
+                path = f"{'media' if column == 'media' else 'transcripts'}/{name}{suffix}"
+                row[column], files[path] = path, content
+            rows.append((row, analysis.columns))
+            tables[SEGMENTS] += [(name, *span) for span in agreed[1] if saved.timed]
+        for note in notes:
+            tables[NOTES].append((name, saved.name, note))
+            log.warning("%s", printable(f"{saved.name}: {note}"))
+    if not rows:
         whose = "that the coders agree on" if coder is None else f'from "{coder}"'
-        raise InputError(f"there is nothing to export: no answer has a label {whose}")
-    return {name: _csv([HEADERS[name], *rows]) for name, rows in tables.items()} | files
+        changed = " on its present words" if tables[NOTES] else ""
+        raise InputError(f"there is nothing to export: no answer has a label {whose}{changed}")
+    written = {name: _csv([HEADERS[name], *table]) for name, table in tables.items()}
+    return {MANIFEST: _csv(_manifest(rows)), **written, **files}
+
+
+def _as_given(answer: Answer) -> tuple[dict[str, tuple[str, bytes | Path]], dict[str, object]]:
+    """Its files with their suffixes, and the choices that pick its words out of them."""
+    paths = {"media": answer.media, "transcript": answer.transcript, "rttm": answer.rttm}
+    inputs: dict[str, tuple[str, bytes | Path]]
+    inputs = {column: (path.suffix, path) for column, path in paths.items() if path}
+    if answer.text is not None and answer.speaker:
+        inputs["transcript"] = ".txt", encoded(answer.text)
+    elif answer.text is not None:  # from a .txt file, "Pros:" would be read as a speaker
+        inputs["transcript"] = ".json", encoded(json.dumps({"text": answer.text}))
+    who = {"speaker": answer.speaker, "speakers": answer.speakers}
+    return inputs, {**who, "track": answer.audio_track, "channel": answer.audio_channel}
+
+
+def _words_json(analysis: Analysis) -> bytes:
+    words = [{"word": one.text, "start": one.start, "end": one.end} for one in analysis.words]
+    timed = words and analysis.words[0].start is not None
+    return encoded(json.dumps({"words": words} if timed else {"text": analysis.transcript or ""}))
+
+
+def _manifest(rows: Sequence[tuple[dict[str, object], Mapping[str, Any]]]) -> Iterator[list[Any]]:
+    """The study's columns follow ours. One that Demur would read gets `input_` first."""
+    titles = dict.fromkeys(title for _, own in rows for title in own)
+    taken, theirs = {*COLUMNS, *HEADERS[MANIFEST]}, set(map(column_name, titles))
+    names = {}
+    for title in titles:
+        name = title
+        while column_name(name) in taken or (name != title and column_name(name) in theirs):
+            name = f"input_{name}"
+        ours = column_name(title)
+        repeats = all(str(own.get(title) or "") in {"", str(row.get(ours))} for row, own in rows)
+        if ours not in _IN_FILES and not (
+            repeats and ours in HEADERS[MANIFEST] and ours != "label"
+        ):
+            names[title] = name
+            taken.add(column_name(name))
+    yield [*HEADERS[MANIFEST], *names.values()]
+    for row, own in rows:
+        yield [*map(row.get, HEADERS[MANIFEST]), *map(own.get, names)]
 
 
 def _coding_rows(
-    name: str, saved: Saved, codings: Mapping[str, Coding]
+    name: str, saved: Saved, codings: Mapping[str, Coded]
 ) -> Iterator[Sequence[object]]:
     unit = "seconds" if saved.timed else "words"
-    for coder, coding in codings.items():
+    for coder, coded in codings.items():
         marks: list[Sequence[object]]
-        marks = [(mark.state, mark.start, mark.end, unit) for mark in coding.marks]
-        yield from ((name, coder, coding.label, *mark) for mark in marks or [(None,) * 4])
+        marks = [(mark.state, mark.start, mark.end, unit) for mark in coded.coding.marks]
+        how = int(coded.blind), int(coded.made_on is not None)
+        for mark in marks or [(None,) * 4]:
+            yield name, coder, coded.coding.label, *mark, *how
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,80 +1,36 @@
-"""Answers saved for review, and what each coder made of them, in SQLite."""
+"""Answers saved for review: their rows, their files, and the trace that deleted ones leave."""
 
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any
 from uuid import uuid4
 
-from pydantic import BaseModel, Field, model_validator
+from filelock import FileLock
 
-from demur.errors import DemurError, InputError
+from demur.errors import InputError
+from demur.inputs.files import check_file
+from demur.inputs.grids import cell_text
+from demur.inputs.tables import column_name
 from demur.outputs.annotations import is_timed
 from demur.outputs.report.pages import encoded
-from demur.outputs.report.playable import Plan, write_playable
 from demur.outputs.report.view import extent
 from demur.records import Analysis, Answer
+from demur.server import keeping
+from demur.server.codings import Codings
+from demur.server.database import answer_row, explaining, now, transaction
+from demur.server.identity import Identity, label_of, origin_of, who_of
+from demur.signals import cache
+from demur.signals.loading import subject_of, subject_of_words
 
-DATABASE, FILES = "review.sqlite", "files"
-BUSY_SECONDS = 30
-# Step N brings a database to version N. Add steps; never change one that has been released.
-MIGRATIONS = (
-    (
-        """CREATE TABLE answers (
-            key TEXT PRIMARY KEY, name TEXT NOT NULL, participant TEXT, question TEXT,
-            probability REAL, threshold REAL, label INTEGER, timed INTEGER NOT NULL,
-            extent REAL NOT NULL, media TEXT, transcript TEXT, speaker TEXT, track INTEGER,
-            channel INTEGER, playable TEXT, player TEXT, source TEXT UNIQUE, saved TEXT NOT NULL,
-            analysis TEXT NOT NULL)""",
-        """CREATE TABLE codings (
-            key TEXT NOT NULL REFERENCES answers ON DELETE CASCADE, coder TEXT NOT NULL,
-            label INTEGER, marks TEXT NOT NULL, changed TEXT NOT NULL, PRIMARY KEY (key, coder))""",
-    ),
-)
-
-
-class StoreError(DemurError):
-    """The database cannot be opened or written."""
-
-
-class NotSavedError(DemurError):
-    """No answer has this key."""
-
-
-class Mark(BaseModel):
-    """A moment as a coder left it: in seconds or, for untimed text, in words counted from 0."""
-
-    start: float = Field(ge=0, allow_inf_nan=False)
-    end: float = Field(allow_inf_nan=False)
-    state: Literal["open", "accepted", "rejected"] = "accepted"
-
-    @model_validator(mode="after")
-    def _runs_forward(self) -> Self:
-        if self.end <= self.start:
-            raise ValueError("a moment must end after it starts")
-        return self
-
-
-class Coding(BaseModel):
-    """One coder's judgement of one answer."""
-
-    label: Literal[0, 1] | None = Field(
-        default=None, description="1 for A/H, 0 for none, null if open."
-    )
-    marks: list[Mark] = Field(
-        default=[], max_length=10_000, description="Each has start, end and state."
-    )
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.label != 1 and any(mark.state == "accepted" for mark in self.marks):
-            raise ValueError("an answer with an accepted moment must have the label 1")
-        return self
+FILES, LOCK = "files", "files.lock"
+LARGE_BYTES = 2**20
+MOST_DRIFT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -92,180 +48,309 @@ class Saved:
     extent: float
     media: str | None
     transcript: str | None
+    typed: bool  # the transcript is text as it was typed, with no layout
+    rttm: str | None
     speaker: str | None
+    speakers: int | None
+    language: str | None
     track: int | None
     channel: int | None
     playable: str | None
     player: str | None
+    model: str | None  # the digest of the one that scored it
+    origin: str | None  # the table or folder that listed it
+    voice: str | None  # tells apart the speakers of one input, where all were asked for
+    subject: str | None  # what the feature cache knows it by
+    edition: int  # counts the changes to what is coded
+    saved: str
+    identity: Identity
 
 
-_COLUMNS = ", ".join(Saved.__annotations__)
+@dataclass(frozen=True)
+class Entry:
+    """A result to keep, in place of an `earlier` one if the answer is there already."""
+
+    answer: Answer
+    analysis: Analysis
+    identity: Identity
+    earlier: Saved | None = None
+    voice: str | None = None
+
+
+_COLUMNS = f"{', '.join(Saved.__annotations__)}, source"
 
 
 class Store:
-    """Each call has its own connection, so any thread or process may make it."""
+    """Any thread or process may call it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
+        self.codings = Codings(self.folder)
 
     @contextmanager
-    def _open(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction. Until something is saved, nothing is made on disk."""
-        path = self.folder / DATABASE
-        if create:
+    def changing(self) -> Iterator[None]:
+        """Hold this from deciding what to put or delete until it is done."""
+        with explaining(self.folder):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            path.touch(0o600)
-        try:
-            with closing(
-                sqlite3.connect(path if path.exists() else ":memory:", BUSY_SECONDS)
-            ) as database:
-                # secure_delete overwrites what is deleted, which would else stay in the file.
-                database.executescript(
-                    "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL"
-                )
-                with database:
-                    database.execute("BEGIN IMMEDIATE")
-                    _migrate(database, path)
-                    yield database
-        except sqlite3.DatabaseError as error:
-            raise StoreError(f"{path} cannot be used: {error}") from error
-
-    def add(
-        self, answer: Answer, analysis: Analysis, plan: Plan | None, source: str | None = None
-    ) -> str:
-        """Keep an upload. With a `source` to know it by, the user's files stay where they are."""
-        key = uuid4().hex[:16]
-        folder = self.folder / FILES / key
-        with self._open(create=True):
-            folder.parent.mkdir(0o700, exist_ok=True)
-            folder.mkdir()
-        try:
-            media, transcript = (
-                path and (path.absolute() if source else _move(path, folder / stem))
-                for path, stem in ((answer.media, "media"), (answer.transcript, "words"))
-            )
-            if transcript is None and answer.text is not None:
-                transcript = _save_text(answer.text, folder, dialogue=bool(answer.speaker))
-            playable = None
-            if media and plan:
-                with suppress(InputError):
-                    playable = (
-                        media if plan.as_it_is else write_playable(media, folder / "play", plan)
-                    )
-            saved = Saved(
-                key=key,
-                name=encoded(analysis.id).decode(),
-                participant=analysis.participant,
-                question=analysis.question,
-                probability=analysis.probability,
-                threshold=analysis.threshold,
-                label=analysis.label,
-                timed=is_timed(analysis),
-                extent=extent(analysis),
-                media=self._name(media),
-                transcript=self._name(transcript),
-                speaker=answer.speaker,
-                track=answer.audio_track,
-                channel=answer.audio_channel,
-                playable=self._name(playable),
-                player=plan.player if plan and playable else None,
-            )
-            row = (*asdict(saved).values(), source, _now(), json.dumps(analysis.to_stored()))
-            with self._open() as database:
-                database.execute(
-                    f"INSERT INTO answers ({_COLUMNS}, source, saved, analysis) "
-                    f"VALUES ({', '.join('?' * len(row))})",
-                    row,
-                )
-        except BaseException:
-            shutil.rmtree(folder)
-            raise
-        return key
-
-    def _name(self, path: Path | None) -> str | None:
-        """Relative where it can be, so that the store can be moved."""
-        if path and path.is_relative_to(self.folder):
-            return path.relative_to(self.folder).as_posix()
-        return str(path) if path else None
-
-    def sources(self) -> set[str]:
-        with self._open() as database:
-            return {source for (source,) in database.execute("SELECT source FROM answers")}
+            with FileLock(self.folder / LOCK):
+                yield
 
     def answers(self) -> list[Saved]:
         """Least certain first. Those with no score come last, having nothing to correct."""
         order = "probability IS NULL, abs(probability - threshold), rowid"
-        with self._open() as database:
+        with transaction(self.folder) as database:
             rows = database.execute(f"SELECT {_COLUMNS} FROM answers ORDER BY {order}")
-            return [Saved(*row) for row in rows]
+            return list(map(_saved, rows))
 
     def answer(self, key: str) -> Saved:
-        with self._open() as database:
-            return Saved(*_row(database, _COLUMNS, key))
+        with transaction(self.folder) as database:
+            return _saved(answer_row(database, _COLUMNS, key))
 
     def analysis(self, key: str) -> Analysis:
-        with self._open() as database:
-            return Analysis.from_dict(json.loads(_row(database, "analysis", key)[0]))
+        with transaction(self.folder) as database:
+            return _analysis(database, key)
 
-    def codings(self, key: str | None = None) -> dict[str, dict[str, Coding]]:
-        """By answer and by coder; of one answer only, if `key` is given."""
-        found: dict[str, dict[str, Coding]] = {}
-        query = "SELECT key, coder, label, marks FROM codings WHERE :key IS NULL OR key = :key"
-        with self._open() as database:
-            for answer, coder, label, marks in database.execute(query, {"key": key}):
-                found.setdefault(answer, {})[coder] = Coding(label=label, marks=json.loads(marks))
-        return found
+    def file_digest(self, path: Path) -> str:
+        """Remembered, so that a study's recordings are not all read at every start."""
+        check_file(path)
+        if (about := path.stat()).st_size < LARGE_BYTES:
+            return cache.file_digest(path)
+        stamp = cache.digest(path.resolve(), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
+        with transaction(self.folder) as database:
+            query = "SELECT digest FROM digests WHERE stamp = ?"
+            if known := database.execute(query, (stamp,)).fetchone():
+                return str(known[0])
+        digest = cache.file_digest(path)
+        with transaction(self.folder, create=True) as database:
+            database.execute("REPLACE INTO digests VALUES (?, ?)", (stamp, digest))
+        return digest
 
-    def code(self, key: str, coder: str, coding: Coding) -> None:
-        """On disk by the time that it returns."""
-        with self._open() as database:
-            (length,) = _row(database, "extent", key)
-            # A player can run a little past the last sample.
-            if any(mark.end > length + 1 for mark in coding.marks):
-                raise InputError(f"a moment ends after the answer does, at {length:g}")
-            marks = json.dumps([mark.model_dump() for mark in coding.marks])
-            row = (key, coder, coding.label, marks, _now())
-            database.execute("INSERT OR REPLACE INTO codings VALUES (?, ?, ?, ?, ?)", row)
+    def inputs(self, saved: Saved, analysis: Analysis) -> Answer:
+        """What it was analysed from. An `InputError` says if a file has gone or has changed."""
+        media, words, rttm = (
+            self.folder / name if name else None
+            for name in (saved.media, saved.transcript, saved.rttm)
+        )
+        for path in filter(None, (media, words, rttm)):
+            if not path.is_file():
+                raise InputError(f"{path} has gone")
+            if not path.is_relative_to(self.folder) and self._has_changed(path, saved):
+                raise InputError(f"{path} has changed")
+        text = words.read_bytes().decode() if words and saved.typed else None
+        cells = {column_name(title): cell_text(cell) for title, cell in analysis.columns.items()}
+        return Answer(
+            *(saved.name, media, None if saved.typed else words, text),
+            *(saved.speaker, saved.question, saved.participant),
+            audio_track=saved.track,
+            audio_channel=saved.channel,
+            language=saved.language,
+            rttm=rttm,
+            speakers=saved.speakers,
+            metadata={name: cell.strip() for name, cell in cells.items() if cell.strip()},
+            columns=analysis.columns,
+        )
+
+    def _has_changed(self, path: Path, saved: Saved) -> bool:
+        if saved.identity.recording:
+            return self.file_digest(path) != saved.identity.recording
+        # 0.2.0 kept no digest, and only whole seconds.
+        return path.stat().st_mtime >= datetime.fromisoformat(saved.saved).timestamp() + 1
+
+    def put(self, entries: Sequence[Entry], model: str) -> list[str]:
+        """All or none of them. An upload's recording moves here; a study's stays where it is."""
+        keys = [entry.earlier.key if entry.earlier else uuid4().hex[:16] for entry in entries]
+        with explaining(self.folder), ExitStack() as on_failure:
+            rows = []
+            for key, entry in zip(keys, entries, strict=True):
+                on_failure.callback(self._prune, key, entry.earlier)
+                rows.append(self._stage(key, entry, model))
+            with transaction(self.folder, create=True) as database:
+                for row, entry in zip(rows, entries, strict=True):
+                    if entry.earlier:
+                        row["edition"] = _flag_codings(database, entry.earlier, entry)
+                    _write(database, row)
+            on_failure.pop_all()
+        for key, entry in zip(keys, entries, strict=True):
+            saved = self.answer(key)
+            self._prune(key, saved)
+            if entry.earlier and (before := entry.earlier.subject) and before != saved.subject:
+                cache.forget([before])  # or it would outlive the answer's deletion
+        return keys
+
+    def _stage(self, key: str, entry: Entry, model: str) -> dict[str, Any]:
+        """Write its files beside any earlier ones, and give its row."""
+        answer, analysis, earlier = entry.answer, entry.analysis, entry.earlier
+        upload, subject = entry.identity.study is None, subject_of(answer)
+        folder = self.folder / FILES / key / uuid4().hex[:8]
+        (self.folder / FILES).mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(parents=True)
+        words, rttm = keeping.keep_words(answer, folder), keeping.keep_voices(answer, folder)
+        media = answer.media and answer.media.absolute()
+        if media and upload:
+            media = keeping.keep_recording(media, folder)
+        playable: Path | None
+        if (
+            earlier
+            and earlier.playable not in {None, earlier.media}
+            and earlier.identity.recording == entry.identity.recording
+            and earlier.identity.choices == entry.identity.choices
+        ):
+            playable, player = self.folder / str(earlier.playable), earlier.player
+        else:
+            playable, player = keeping.keep_playable(media, analysis, folder)
+        paths = {"media": media, "transcript": words, "rttm": rttm, "playable": playable}
+        return {
+            "key": key,
+            **_scores(analysis, model),
+            **{column: self._name(path) for column, path in paths.items()},
+            "typed": answer.transcript is None and answer.text is not None,
+            # By name, since "participant" or "all" is a question and this is its answer.
+            "speaker": analysis.speaker if analysis.speakers else answer.speaker,
+            "speakers": answer.speakers,
+            "language": answer.language,
+            "track": answer.audio_track,
+            "channel": answer.audio_channel,
+            "player": player,
+            "origin": None if upload else str(origin_of(answer)),
+            "voice": entry.voice,
+            "subject": subject,
+            "identity": entry.identity.to_json(),
+            "source": None,
+            "saved": now(),
+        }
+
+    def _name(self, path: Path | None) -> str | None:
+        """Relative where it can be, so that the store can be moved."""
+        if path and path.is_relative_to(self.folder / FILES):
+            return path.relative_to(self.folder).as_posix()
+        return str(path) if path else None
+
+    def _prune(self, key: str, saved: Saved | None) -> None:
+        names = (saved.media, saved.transcript, saved.rttm, saved.playable) if saved else ()
+        keeping.prune(self.folder / FILES / key, {self.folder / name for name in names if name})
+
+    def rescore(self, key: str, analysis: Analysis, model: str) -> None:
+        """Another model's result for the same words."""
+        scores = _scores(analysis, model)
+        changes = ", ".join(f"{column} = :{column}" for column in scores)
+        with transaction(self.folder) as database:
+            query = f"UPDATE answers SET {changes} WHERE key = :key"
+            database.execute(query, scores | {"key": key})
 
     def delete(self, key: str | None) -> None:
-        """Remove one answer, or with None all, and the codings and files that the store made."""
-        with self._open() as database:
-            if key is not None:
-                _row(database, "key", key)
-            database.execute("DELETE FROM answers WHERE :key IS NULL OR key = :key", {"key": key})
-        # By pattern, so that a save which a kill cut short goes too.
-        for folder in (self.folder / FILES).glob(key or "[0-9a-f]" * 16):
-            shutil.rmtree(folder)
+        """Remove one answer, or with None all, with its codings, files and cached features."""
+        if not key and not self.folder.exists():
+            return
+        with self.changing():
+            doomed = [self.answer(key)] if key else self.answers()
+            # First, so that after a failure the answer is still there to be deleted again.
+            if doomed:
+                cache.forget(subject for saved in doomed for subject in self._subjects(saved))
+            with transaction(self.folder) as database:
+                for saved in doomed:
+                    database.execute("DELETE FROM answers WHERE key = ?", (saved.key,))
+                    trace = (saved.identity.to_json(), saved.voice and cache.digest(saved.voice))
+                    if saved.identity.place:
+                        database.execute("INSERT INTO deleted VALUES (?, ?)", trace)
+                if key is None:
+                    database.execute("DELETE FROM coders")
+            # By pattern, so that a save which a kill cut short goes too.
+            for folder in (self.folder / FILES).glob(key or "[0-9a-f]" * 16):
+                shutil.rmtree(folder)
+
+    def _subjects(self, saved: Saved) -> Iterator[str]:
+        """As it was given, and as an export holds it once its files have gone."""
+        analysis = self.analysis(saved.key)
+        yield subject_of_words([word.text for word in analysis.words])
+        with suppress(InputError):
+            yield saved.subject or subject_of(self.inputs(saved, analysis))
+
+    def deleted(self) -> dict[Identity, set[str | None]]:
+        """A study's deleted answers: the digests of their voices, or None for the whole input."""
+        found: dict[Identity, set[str | None]] = {}
+        with transaction(self.folder) as database:
+            for identity, voice in database.execute("SELECT identity, voice FROM deleted"):
+                found.setdefault(Identity.from_json(identity), set()).add(voice)
+        return found
+
+    def follow_deleted(self, changes: dict[Identity, Identity | None]) -> None:
+        """Know each by its new identity from now on or, with None, let it be added again."""
+        with transaction(self.folder) as database:
+            for number, text in database.execute("SELECT rowid, identity FROM deleted").fetchall():
+                old = Identity.from_json(text)
+                if (new := changes.get(old, old)) is None:
+                    database.execute("DELETE FROM deleted WHERE rowid = ?", (number,))
+                elif new != old:
+                    query = "UPDATE deleted SET identity = ? WHERE rowid = ?"
+                    database.execute(query, (new.to_json(), number))
 
 
-def _save_text(text: str, folder: Path, *, dialogue: bool) -> Path:
-    """From a .txt file, a typed answer would be read back as a transcript with a layout."""
-    path = folder / ("words.txt" if dialogue else "words.json")
-    content = json.dumps({"text": text}) if path.suffix == ".json" else text
-    path.write_text(content, "utf-8", "replace")
-    return path
+def _saved(row: Sequence[Any]) -> Saved:
+    fields = dict(zip(Saved.__annotations__, row[:-1], strict=True))
+    if stored := fields.pop("identity"):
+        return Saved(**fields, identity=Identity.from_json(stored))
+    # 0.2.0 knew an answer only by its `source`.
+    files = (fields["media"], None if fields["typed"] else fields["transcript"])
+    who = who_of(fields["participant"], fields["question"])
+    identity = Identity(who, label_of(fields["name"], *files), row[-1], not any(files))
+    return Saved(**fields, identity=identity)
 
 
-def _move(path: Path, stem: Path) -> Path:
-    return Path(shutil.move(path, stem.with_suffix(path.suffix)))
+def _analysis(database: sqlite3.Connection, key: str) -> Analysis:
+    return Analysis.from_dict(json.loads(answer_row(database, "analysis", key)[0]))
 
 
-def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
-        raise StoreError(f"{path} was written by a newer Demur; upgrade to open it")
-    for number, statements in enumerate(MIGRATIONS[version:], version + 1):
-        for statement in statements:
-            database.execute(statement)
-        database.execute(f"PRAGMA user_version = {number}")
+def _scores(analysis: Analysis, model: str) -> dict[str, Any]:
+    return {
+        "name": encoded(analysis.id).decode(),
+        "participant": analysis.participant,
+        "question": analysis.question,
+        "probability": analysis.probability,
+        "threshold": analysis.threshold,
+        "label": analysis.label,
+        "timed": is_timed(analysis),
+        "extent": extent(analysis),
+        "model": model,
+        "analysis": json.dumps(analysis.to_stored()),
+    }
 
 
-def _row(database: sqlite3.Connection, columns: str, key: str) -> Any:
-    row = database.execute(f"SELECT {columns} FROM answers WHERE key = ?", (key,)).fetchone()
-    if row is None:
-        raise NotSavedError("no saved answer has this key; it may have been deleted")
-    return row
+def _write(database: sqlite3.Connection, row: dict[str, Any]) -> None:
+    """Not with REPLACE, which would delete the answer's codings."""
+    changes = ", ".join(f"{column} = :{column}" for column in row if column != "key")
+    database.execute(
+        f"INSERT INTO answers ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
+        f"ON CONFLICT (key) DO UPDATE SET {changes}",
+        row,
+    )
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def same_words(old: Analysis, new: Analysis, *, heard: bool) -> bool:
+    """Whether a coding of one holds for the other. If both were `heard`, the wording may differ."""
+    if is_timed(old) != is_timed(new):
+        return False
+    if heard:
+        return not (old.speakers and new.speakers) or old.speaker == new.speaker
+    return old.transcript == new.transcript and all(
+        abs((one.start or 0) - (other.start or 0)) < MOST_DRIFT_SECONDS
+        for one, other in zip(old.words, new.words, strict=False)
+    )
+
+
+def _flag_codings(database: sqlite3.Connection, earlier: Saved, entry: Entry) -> int:
+    """Mark those made on other words, and give the answer's edition."""
+    old, new, answer = _analysis(database, earlier.key), entry.analysis, entry.answer
+    same_sound = earlier.identity.recording in {None, entry.identity.recording} and (
+        (earlier.track, earlier.channel) == (answer.audio_track, answer.audio_channel)
+    )
+    heard = earlier.transcript is None and answer.needs_transcribing
+    if same_sound and same_words(old, new, heard=heard):
+        return earlier.edition
+    words = {"key": earlier.key, "old": old.transcript or "", "new": new.transcript or ""}
+    # An edit that is taken back takes its flag with it.
+    database.execute(
+        "UPDATE codings SET made_on = CASE WHEN made_on IS NULL THEN :old "
+        "WHEN made_on = :new AND :old != :new THEN NULL ELSE made_on END WHERE key = :key",
+        words,
+    )
+    return earlier.edition + 1

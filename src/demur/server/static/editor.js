@@ -5,10 +5,14 @@ import { $ } from "./client.js";
 const { clamp, clock, make } = Demur;
 const USUAL_LENGTH = { seconds: 4, words: 8 };
 
+// The keys are listed, so that equal codings give equal text.
+const snapshot = (coding) => JSON.stringify(coding, ["label", "marks", "start", "end", "state", "before"]);
+
 export class Editor {
-  /** `onChange(coding)` is called after every finished change. */
-  constructor(coding, onChange) {
-    Object.assign(this, { coding, onChange, history: [JSON.stringify(coding)] });
+  /** `onChange(coding)` is called after every finished change. `history` is for undo, and is added to. */
+  constructor(coding, history, onChange) {
+    Object.assign(this, { coding, history, onChange });
+    if (history.at(-1) !== snapshot(coding)) history.push(snapshot(coding));
     this.current = coding.marks[0];
   }
 
@@ -40,7 +44,7 @@ export class Editor {
     const [start, end] = edges.map((edge) => Math.round(edge / step) * step).sort((a, b) => a - b);
     mark.start = tidy(clamp(start, 0, Math.max(0, length - step)));
     mark.end = tidy(Math.max(mark.start + step, Math.min(end, length)));
-    mark.state = "accepted";
+    Object.assign(mark, { state: "accepted", before: undefined });
     this.select(mark);
   }
 
@@ -48,7 +52,7 @@ export class Editor {
     const { coding } = this;
     coding.marks.sort((a, b) => a.start - b.start);
     if (coding.marks.some((mark) => mark.state === "accepted")) coding.label = 1;
-    const now = JSON.stringify(coding);
+    const now = snapshot(coding);
     if (now !== this.history.at(-1)) {
       this.history.push(now);
       this.onChange(coding);
@@ -74,18 +78,19 @@ export class Editor {
     if (this.current) this.move(this.current, start, end);
   }
 
-  /** "No A/H" rejects every moment, and no label leaves none accepted. */
+  /** "No A/H" rejects every moment, and no label leaves none accepted. Both remember what was. */
   setLabel(label) {
     this.coding.label = label;
     for (const mark of this.marks()) {
-      if (label === 0) mark.state = "rejected";
-      if (label === null && mark.state === "accepted") mark.state = "open";
+      const own = mark.before ?? mark.state;
+      mark.state = label === 0 ? "rejected" : label === null && own === "accepted" ? "open" : own;
+      mark.before = mark.state === own ? undefined : own;
     }
   }
 
   judge(state) {
     if (!this.current) return;
-    this.current.state = state;
+    Object.assign(this.current, { state, before: undefined });
     const next = this.marks().find((mark) => mark.state === "open" && mark.start >= this.current.start);
     if (next) this.goTo(next);
   }

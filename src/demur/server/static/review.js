@@ -1,62 +1,68 @@
-// The review page: the queue, saving, agreement, export and deletion.
+// The review page. It shows only what the server has confirmed, and acts only on what it shows.
 
 import { $, download, request, showProblem, showView } from "./client.js";
 import { Editor, fillPicks } from "./editor.js";
+import { Saver } from "./saver.js";
 
 const { actOnKey, make, preference } = Demur;
 const API = "/v1/review";
-const RETRY_MS = 2000;
-const QUEUE_ROWS = 400; // around the current answer, since every key redraws them
-let coder = preference("coder");
+const QUEUE_ROWS = 400; // around the current answer, since every save redraws them
+let coder = null; // { name, blind }
 let queue = [];
-let wanted = null; // the key of the answer that is shown, or on its way
-let editor = null;
+let shown = null; // { answer, editor, saver }, replaced as one when the next answer has arrived
+const histories = new Map(); // by key, so that undo outlasts a visit to another answer
 
-const withCoder = (path) => `${API}${path}?${new URLSearchParams({ coder })}`;
+const withCoder = (path, more) => `${API}${path}?${new URLSearchParams({ coder: coder.name, ...more })}`;
+const labelName = (label) => (label === null ? "no label" : label ? "A/H" : "No A/H");
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-// The latest unsaved coding for each address. One request at a time, so none overtakes another.
-const unsaved = new Map();
-let saving = null;
+// Actions run in order, each after the one before has finished loading. When one does not end where
+// the coder expected, those waiting behind it were meant for another answer, and are dropped.
+const waiting = [];
+let urgent = null; // goes first, and is never dropped
+let busy = false;
 
-async function saveAll() {
-  $("#saving").textContent = "Saving\u2026";
-  while (unsaved.size) {
-    const [[url, coding]] = unsaved;
+async function act(action) {
+  waiting.push(action);
+  if (busy) return;
+  busy = true;
+  while (urgent || waiting.length) {
+    const next = urgent ?? waiting.shift();
+    urgent = null;
     try {
-      await request("PUT", url, coding);
-      showProblem(null);
+      await next();
     } catch (error) {
-      $("#saving").textContent = "Not saved";
-      showProblem(`not saved: ${error.message}`);
-      if (error.status < 500) {
-        unsaved.delete(url);
-        if (!unsaved.size) return;
-      } else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-      continue;
+      waiting.length = 0;
+      showProblem(error);
     }
-    if (unsaved.get(url) === coding) unsaved.delete(url);
   }
-  $("#saving").textContent = "Saved";
-  showAgreement();
+  busy = false;
 }
 
-function save(key, coding) {
-  unsaved.set(withCoder(`/answers/${key}/coding`), structuredClone(coding));
-  saving ??= saveAll().finally(() => (saving = null));
-  queue.find((answer) => answer.key === key).coded = coding.label;
-  showQueue();
+/** Nothing replaces an answer that has unsaved changes. */
+async function saved() {
+  if (!shown || (await shown.saver.flush())) return;
+  throw new Error(shown.saver.refusal ? "choose which coding to keep first" : $("#problem").textContent);
+}
+
+function showPanel(panel) {
+  for (const name of ["empty", "who", "desk"]) $(`#${name}`).hidden = name !== panel;
+  if (panel === "desk") return;
+  shown = null;
+  $("#conflict").hidden = true;
+  showView("");
 }
 
 function showQueue() {
-  const from = Math.max(0, queue.findIndex(({ key }) => key === wanted) - QUEUE_ROWS / 2);
-  const rows = queue.slice(from, from + QUEUE_ROWS).map(({ key, id, probability, coded }) => {
-    const label = coded === null ? "" : coded ? "A/H" : "No A/H";
+  const current = shown?.answer.key;
+  const from = Math.max(0, queue.findIndex(({ key }) => key === current) - QUEUE_ROWS / 2);
+  const rows = queue.slice(from, from + QUEUE_ROWS).map(({ key, id, probability, coded, outdated }) => {
     const button = make(
       "button",
-      { ariaCurrent: String(key === wanted), title: id, onclick: () => open(key) },
+      { ariaCurrent: String(key === current), title: id, onclick: () => act(() => open(key)) },
       make("span", {}, id),
-      make("b", {}, label),
-      make("small", {}, probability?.toFixed(2) ?? "no score"),
+      make("b", {}, outdated ? "check again" : coded === null ? "" : labelName(coded)),
+      make("small", {}, coder.blind ? "" : (probability?.toFixed(2) ?? "no score")),
     );
     return make("li", {}, button);
   });
@@ -64,90 +70,280 @@ function showQueue() {
   $("#done").textContent = `${queue.filter(({ coded }) => coded !== null).length} of ${queue.length} done`;
 }
 
-async function showAgreement() {
-  const rows = (await request("GET", `${API}/agreement`)).map(({ first, second, n, agreed, kappa }) => {
-    const cells = [`${first} and ${second ?? "the model"}`, `${agreed} of ${n}`, kappa?.toFixed(2) ?? "undefined"];
+function fillAgreement(rows) {
+  const lines = rows.map(({ first, second, n, agreed, kappa, blind }) => {
+    const pair = `${first} and ${second ?? "the model"}${blind ? ", blind" : ""}`;
+    const cells = [pair, `${agreed} of ${n}`, kappa?.toFixed(2) ?? "undefined"];
     return make("tr", {}, ...cells.map((cell) => make("td", {}, cell)));
   });
-  $("#agreement tbody").replaceChildren(...rows);
+  $("#agreement tbody").replaceChildren(...lines);
   $("#agreement").hidden = !rows.length;
-  $("#no-agreement").hidden = rows.length > 0;
+  $("#no-agreement").hidden = true;
 }
 
-async function open(key) {
-  // Keys pressed before the answer arrives must not change the one that is leaving.
-  [wanted, editor] = [key, null];
-  history.replaceState(null, "", `#${key}`);
+const showOwnAgreement = async () => fillAgreement(await request("GET", withCoder("/agreement")));
+
+async function revealAgreement() {
+  await saved();
+  if (!confirm("Your labels so far will count for agreement as they stand now, even if you change them. Show it?")) return;
+  const { all, blind } = await request("POST", withCoder("/agreement"));
+  fillAgreement([...all, ...blind.map((row) => ({ ...row, blind: true }))]);
+  $("#no-agreement").hidden = all.some(({ second }) => second);
+}
+
+/** Bring the queue's row in line with what the server said of the answer. */
+function confirmed(answer, { label }, madeOn) {
+  const outdated = madeOn !== null;
+  Object.assign(queue.find(({ key }) => key === answer.key) ?? {}, { coded: outdated ? null : label, outdated });
+  $("#outdated").hidden = !outdated;
+  $("#made-on").textContent = madeOn;
   showQueue();
-  await saving;
-  const answer = await request("GET", withCoder(`/answers/${key}`));
-  if (wanted !== key) return;
-  editor = new Editor(answer.coding, (coding) => save(key, coding));
+}
+
+function show(answer) {
+  const saver = new Saver(withCoder(`/answers/${answer.key}/coding`), answer, {
+    saving: () => ($("#saving").textContent = "Saving\u2026"),
+    saved(coding) {
+      $("#saving").textContent = "Saved";
+      answer.made_on = null;
+      confirmed(answer, coding, null);
+      showProblem(null);
+      showOwnAgreement();
+    },
+    failed(error) {
+      $("#saving").textContent = "Not saved";
+      showProblem(`not saved: ${error.message} (this page keeps trying)`);
+    },
+    refused(error) {
+      $("#saving").textContent = "Not saved";
+      urgent = () => saver === shown?.saver && recover(error);
+      act(() => {});
+    },
+  });
+  const visit = `${answer.key} ${answer.edition}`;
+  if (!histories.has(visit)) histories.set(visit, []);
+  const editor = new Editor(answer.coding, histories.get(visit), (coding) => saver.save(coding));
+  shown?.saver.abandon();
+  scrollTo(0, 0);
+  shown = { answer, editor, saver };
+  showPanel("desk");
+  $("#desk").classList.toggle("blind", coder.blind);
+  $("#name").textContent = coder.name + (coder.blind ? ", blind" : "");
+  $("#order").textContent = coder.blind ? "In random order" : "Least certain first";
   editor.attach(showView(answer.view, editor));
+  history.replaceState(null, "", `#${answer.key}`);
+  $("#result").dataset.key = answer.key;
   $("#saving").textContent = "";
-  $("#result").dataset.key = key;
+  $("#conflict").hidden = true;
+  $("#delete-participant").hidden = !answer.participant;
+  showProblem(null);
+  confirmed(answer, answer.coding, answer.made_on);
+}
+
+/** The answer as the server has it now, or null if it has been deleted. */
+const fetchAnswer = (key) =>
+  request("GET", withCoder(`/answers/${key}`)).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+async function refreshQueue() {
+  const [fresh, known] = await Promise.all([request("GET", withCoder("/answers")), request("PUT", withCoder("/coders"))]);
+  [queue, coder] = [fresh, known];
+}
+
+async function open(key, by = 1) {
+  await saved();
+  const answer = await fetchAnswer(key);
+  const row = queue.find((one) => one.key === key);
+  if (!answer) {
+    await leave(key, by);
+    waiting.length = 0;
+    return showProblem(`\u201c${row?.id}\u201d has been deleted.`);
+  }
+  // The server may have been started with another model since the queue was read.
+  if (answer.probability !== row?.probability || answer.blind !== coder.blind) await refreshQueue();
+  await saved(); // a moment can be dragged meanwhile
+  show(answer);
+}
+
+/** Go from a deleted answer to the nearest that is left. */
+async function leave(key, by = 1) {
+  if (shown?.answer.key === key) shown.saver.abandon();
+  const keys = queue.map((one) => one.key);
+  if (by < 0) keys.reverse();
+  const at = keys.indexOf(key);
+  await refreshQueue();
+  const left = new Set(queue.map((one) => one.key));
+  const next = [...keys.slice(at), ...keys.slice(0, at).reverse(), ...left].find((one) => left.has(one));
+  if (next) await open(next, by);
+  else showPanel("empty");
 }
 
 function step(by) {
-  const next = queue[queue.findIndex(({ key }) => key === wanted) + by];
-  if (next) open(next.key);
+  const next = queue[queue.findIndex(({ key }) => key === shown.answer.key) + by];
+  return next && open(next.key, by);
 }
 
-async function start(key) {
-  await saving;
-  editor = null;
-  showView("");
-  queue = await request("GET", coder ? withCoder("/answers") : `${API}/answers`);
-  const panel = !queue.length ? "empty" : coder ? "desk" : "who";
-  for (const name of ["empty", "who", "desk"]) $(`#${name}`).hidden = name !== panel;
-  if (panel === "who") $("#coder").focus();
-  if (panel !== "desk") return;
-  $("#name").textContent = coder;
-  const first = queue.find((one) => one.key === key) ?? queue.find(({ coded }) => coded === null);
-  await Promise.all([open((first ?? queue[0]).key), showAgreement()]);
+function describe({ label, marks }) {
+  return `${labelName(label)}, ${counted(marks.filter(({ state }) => state === "accepted").length, "accepted moment")}`;
 }
 
-const keys = () => ({ ...editor?.keys, n: () => step(1), p: () => step(-1) });
+/** After a refused save: show what the server has instead, or let the coder choose. */
+async function recover(refusal) {
+  const { answer, saver } = shown;
+  const theirs = await fetchAnswer(answer.key).catch((error) => {
+    saver.refusal = null; // so that the next action tries again
+    throw error;
+  });
+  if (theirs && refusal.status === 409 && theirs.edition === answer.edition) {
+    $("#theirs").textContent = describe(theirs.coding);
+    $("#conflict").hidden = false;
+    showProblem(null);
+    waiting.length = 0;
+    $("#take-theirs").onclick = () => act(() => (saver.abandon(), open(answer.key)));
+    $("#keep-mine").onclick = () => act(() => (($("#conflict").hidden = true), saver.overrule(theirs)));
+    return;
+  }
+  if (theirs) show(theirs);
+  else await leave(answer.key);
+  waiting.length = 0;
+  showProblem(`not saved: ${theirs ? refusal.message : `\u201c${answer.id}\u201d has been deleted.`}`);
+}
 
+async function askWho() {
+  const [coders, answers] = await Promise.all([`${API}/coders`, `${API}/answers`].map((url) => request("GET", url)));
+  const pick = ({ name, blind }) =>
+    make("button", { type: "button", onclick: () => act(() => enrol(name)) }, name + (blind ? " (blind)" : ""));
+  $("#coders").replaceChildren(...coders.map(pick));
+  $("#who").reset();
+  showPanel(answers.length ? "who" : "empty");
+  $("#coder").focus();
+}
+
+/** Without `blind`, a coder stays as they were. */
+async function enrol(name, blind) {
+  await saved();
+  const query = new URLSearchParams({ coder: name, ...(blind === undefined ? {} : { blind }) });
+  coder = await request("PUT", `${API}/coders?${query}`);
+  preference("coder", coder.name);
+  histories.clear();
+  document.activeElement.blur();
+  await start();
+}
+
+async function start() {
+  await saved();
+  const name = coder?.name ?? preference("coder");
+  if (!name) return askWho();
+  coder ??= { name };
+  await refreshQueue();
+  if (!queue.length) return showPanel("empty");
+  const first = queue.find(({ key }) => key === location.hash.slice(1)) ?? queue.find(({ coded }) => coded === null);
+  await showOwnAgreement();
+  await open((first ?? queue[0]).key);
+}
+
+async function changeCoder() {
+  await saved();
+  history.replaceState(null, "", location.pathname);
+  preference("coder", "");
+  await askWho();
+  coder = null;
+}
+
+async function exportFrom(url) {
+  await saved();
+  download(await request("GET", url, null, { as: "blob" }), "demur-corrections.zip");
+}
+
+const mayDelete = (what) => confirm(`Delete ${what}, with every coder's corrections? This cannot be undone.`);
+
+async function remove(keys) {
+  await shown.saver.flush();
+  for (const key of keys) {
+    await request("DELETE", `${API}/answers/${key}`).catch((error) => error.status === 404 || Promise.reject(error));
+  }
+  await leave(shown.answer.key);
+}
+
+function deleteShown() {
+  const { key, id, participant } = shown.answer;
+  return mayDelete(`\u201c${id}\u201d${participant ? ` of participant ${participant}` : ""}`) && remove([key]);
+}
+
+async function deleteParticipant() {
+  const { participant } = shown.answer;
+  const theirs = (await request("GET", withCoder("/answers"))).filter((one) => one.participant === participant);
+  const what = `${counted(theirs.length, "answer")} of participant ${participant} (${theirs.map(({ id }) => id).join(", ")})`;
+  if (mayDelete(what)) await remove(theirs.map(({ key }) => key));
+}
+
+async function deleteAll() {
+  const { length } = await request("GET", withCoder("/answers"));
+  if (!mayDelete(`everything: ${counted(length, "saved answer")}`)) return;
+  await request("DELETE", `${API}/answers`);
+  await leave(shown.answer.key);
+}
+
+const stillHolds = () => shown.saver.save(shown.editor.coding);
+
+function keys() {
+  const own = shown.editor.keys;
+  // Giving the same label again is how a coder most naturally confirms it.
+  const labelling = (key) => () => (own[key](), shown.answer.made_on !== null && stillHolds());
+  const zoom = (factor) => () => shown.editor.view.timeline?.zoomBy(factor);
+  const moving = { n: () => step(1), p: () => step(-1), "+": zoom(2), _: zoom(0.5) };
+  return { ...own, ...moving, 0: labelling(0), 1: labelling(1) };
+}
+
+/** The key's action is looked up when its turn comes, on the answer that is shown by then. */
+function queueKey(event, actions) {
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (shown && key in actions()) actOnKey(event, { [event.key]: () => act(() => shown && actions()[key](event)) });
+}
+
+// Captured, so that coding keys come before the timeline's own.
+addEventListener(
+  "keydown",
+  (event) => {
+    if (!shown) return;
+    if (event.target.matches("input")) {
+      // A time field keeps the keys that edit a number. Any other leaves it, and does its job.
+      if (event.ctrlKey || event.metaKey || !/^(Enter|Escape|[^\d.,])$/.test(event.key)) return;
+      if (event.key === "Escape") shown.editor.draw();
+      event.target.blur();
+    }
+    queueKey(event, keys);
+  },
+  true,
+);
 addEventListener("keydown", (event) => {
-  if ($("#desk").hidden || event.target.matches("input")) return;
   // Space and the arrows keep their usual meaning on controls that have one.
-  const playing = event.target.matches("button, summary, a, audio, video") ? {} : editor?.view.keys;
-  const all = { ...playing, ...keys() };
-  actOnKey(event, { [event.key]: all[event.key] ?? all[event.key.toLowerCase()] });
+  if (!document.activeElement.matches("button, summary, a, input, audio, video")) queueKey(event, () => shown.editor.view.keys);
 });
+// A control that was clicked must not keep the focus, or Space would press it again.
+addEventListener("click", ({ detail }) => {
+  if (shown && detail && document.activeElement.matches("button, summary")) document.activeElement.blur();
+});
+
 for (const button of document.querySelectorAll("button[data-key]")) {
-  button.addEventListener("click", () => keys()[button.dataset.key]?.());
+  button.addEventListener("click", () => act(() => shown && keys()[button.dataset.key]()));
 }
+const buttons = {
+  rename: changeCoder,
+  "switch-blind": () => enrol(coder.name, !coder.blind),
+  "still-holds": stillHolds,
+  reveal: revealAgreement,
+  "export-all": () => exportFrom(`${API}/export`),
+  "export-mine": () => exportFrom(withCoder("/export")),
+  delete: deleteShown,
+  "delete-participant": deleteParticipant,
+  "delete-all": deleteAll,
+};
+for (const [id, action] of Object.entries(buttons)) $(`#${id}`).addEventListener("click", () => act(action));
 
 $("#who").addEventListener("submit", (event) => {
   event.preventDefault();
-  coder = preference("coder", $("#coder").value.trim());
-  $("#coder").blur();
-  start(location.hash.slice(1));
+  act(() => enrol($("#coder").value.trim(), $("#blind").checked || undefined));
 });
-$("#rename").addEventListener("click", () => {
-  coder = preference("coder", "");
-  history.replaceState(null, "", location.pathname);
-  start();
-});
-
-async function exportFrom(url) {
-  await saving;
-  download(await request("GET", url, null, { as: "blob" }), "demur-corrections.zip");
-}
-$("#export-all").addEventListener("click", () => exportFrom(`${API}/export`));
-$("#export-mine").addEventListener("click", () => exportFrom(withCoder("/export")));
-
-async function remove(path, what) {
-  if (!confirm(`Delete ${what}, with every coder's corrections? This cannot be undone.`)) return;
-  await saving;
-  await request("DELETE", API + path);
-  await start();
-}
-$("#delete").addEventListener("click", () => remove(`/answers/${wanted}`, "this answer"));
-$("#delete-all").addEventListener("click", () => remove("/answers", `all ${queue.length} saved answers`));
-
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-addEventListener("hashchange", () => start(location.hash.slice(1)));
-start(location.hash.slice(1));
+addEventListener("beforeunload", (event) => shown?.saver.unsaved && event.preventDefault());
+addEventListener("hashchange", () => act(start));
+act(start);
