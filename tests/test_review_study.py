@@ -103,9 +103,12 @@ def test_another_model_scores_everything_and_codings_stay(review, study):
     assert review.store.codings.by_answer() == codings
     assert agreement(review.store)[0]["agreed"] == sum(s.label for s in review.store.answers())
 
-    shutil.rmtree("study")
+    Path("study").rename("moved")
     review.serve()
     assert {review.store.analysis(key).model for key in keys.values()} == {demur.load().config.name}
+    assert "saved words alone" in review.store.analysis(keys["c"]).warnings[-1]
+    review.serve("moved/study.csv")
+    assert "saved words alone" not in str(review.store.analysis(keys["c"]).warnings)
 
 
 def test_edits_are_followed_and_codings_on_other_words_flagged(review, study):
@@ -264,6 +267,7 @@ def test_a_study_that_0_2_0_added_is_taken_up(review, study, place):
     coded = review.store.codings.by_answer()
     assert [sorted(coded[keys[name]]) for name in "abc"] == [["Ana"], ["Ana"], ["ANA (2)", "Ana"]]
     assert review.exported_words() == review.words()
+    assert review.store.answer(keys["c"]).speakers == 1
     review.store.delete(keys.pop("a"))
     Path("study").rename(place)
     edit(f"{place}/study.csv", "swim", "run")

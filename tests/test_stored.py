@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import demur
-from demur.server.corrections import data_set
+from demur.learning.datasets import load_dataset
+from demur.server.corrections import data_set, write_folder
 from demur.server.intake import score_with
 from demur.server.store import Store
 from demur.storage import JOURNAL
@@ -73,4 +74,6 @@ def test_corrections_outlast_another_model(stored):
     assert (store.analysis(after.key).words, store.codings.by_answer()) == (words, codings)
     assert (after.extent, store.analysis(after.key).model) == (12.44, demur.load().config.name)
     assert after.probability not in {None, before.probability}
-    assert b",4.2,9.6" in data_set(store)["manifest.segments.csv"]
+    (answer,) = load_dataset(write_folder(data_set(store), Path("export")))
+    assert answer.segments == ((4.2, 9.6),)
+    assert demur.analyze(answer.transcript).words[-1].end == pytest.approx(words[-1].end, abs=0.1)

@@ -19,7 +19,7 @@ from demur.outputs.report.pages import encoded, slug
 from demur.outputs.tables import as_cell
 from demur.records import Analysis, Answer, Span
 from demur.server.codings import Coded, Coding
-from demur.server.store import Saved, Store
+from demur.server.store import WORDS_ONLY, Saved, Store
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +75,8 @@ def data_set(store: Store, coder: str | None = None) -> Files:
             analysis = store.analysis(saved.key)
             try:
                 inputs, choices = _as_given(store.inputs(saved, analysis))
+                if saved.model == WORDS_ONLY:
+                    raise InputError("its files no longer give those that were coded")
             except InputError as error:
                 notes.append(f"only its words are exported, since {error}")
                 inputs, choices = {"transcript": (".json", _words_json(analysis))}, {}

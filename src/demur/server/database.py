@@ -36,6 +36,8 @@ MIGRATIONS = (
         ),
         """UPDATE answers SET typed = transcript IS NOT NULL
             AND analysis LIKE '%"transcript_source": "text"%'""",
+        # 0.2.0 took all the speech of a recording as one person's, and so it was coded.
+        "UPDATE answers SET speakers = 1 WHERE media IS NOT NULL AND speaker IS NULL",
         "ALTER TABLE codings ADD COLUMN made_on TEXT",
         "ALTER TABLE codings ADD COLUMN blind INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE codings ADD COLUMN independent INTEGER",

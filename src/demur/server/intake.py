@@ -15,7 +15,7 @@ from demur.outputs.phrases import printable
 from demur.progress import progress
 from demur.records import Analysis, Answer
 from demur.server.identity import DISTINCTIVE_WORDS, Identity, Matcher, identify
-from demur.server.store import Entry, Saved, Store, same_words
+from demur.server.store import WORDS_ONLY, Entry, Saved, Store, same_words
 from demur.signals import cache
 from demur.signals.clip import Clip
 
@@ -216,9 +216,11 @@ def score_with(model: Model, folder: Path) -> None:
         new, *more = next(analysed) if saved.key in readable else [old]
         heard = saved.transcript is None
         if more or new is old or new.status == "error" or not same_words(old, new, heard=heard):
-            new = _from_its_words(old, model)
-        new = replace(new, media=old.media, transcript_source=old.transcript_source)
-        store.rescore(saved.key, new, digest)
+            # Not under the model's digest, so that its files are tried again at the next start.
+            store.rescore(saved.key, _from_its_words(old, model), WORDS_ONLY)
+        else:
+            new = replace(new, media=old.media, transcript_source=old.transcript_source)
+            store.rescore(saved.key, new, digest)
     if stale:
         log.info("Scored %d saved answers again, with the model %s.", len(stale), model.config.name)
 

@@ -29,6 +29,8 @@ from demur.signals import cache
 from demur.signals.loading import subject_of, subject_of_words
 
 FILES, LOCK = "files", "files.lock"
+# In place of a model's digest, where the files no longer gave the words that were coded.
+WORDS_ONLY = "words only"
 LARGE_BYTES = 2**20
 MOST_DRIFT_SECONDS = 2
 
@@ -205,7 +207,7 @@ class Store:
             **{column: self._name(path) for column, path in paths.items()},
             "typed": answer.transcript is None and answer.text is not None,
             # By name, since "participant" or "all" is a question and this is its answer.
-            "speaker": analysis.speaker if analysis.speakers else answer.speaker,
+            "speaker": chosen_speaker(analysis) or answer.speaker,
             "speakers": answer.speakers,
             "language": answer.language,
             "track": answer.audio_track,
@@ -325,12 +327,17 @@ def _write(database: sqlite3.Connection, row: dict[str, Any]) -> None:
     )
 
 
+def chosen_speaker(analysis: Analysis) -> str | None:
+    """Whose words were picked, if there were several people to pick from."""
+    return analysis.speaker if analysis.speakers else None
+
+
 def same_words(old: Analysis, new: Analysis, *, heard: bool) -> bool:
     """Whether a coding of one holds for the other. If both were `heard`, the wording may differ."""
     if is_timed(old) != is_timed(new):
         return False
     if heard:
-        return not (old.speakers and new.speakers) or old.speaker == new.speaker
+        return chosen_speaker(old) == chosen_speaker(new)
     return old.transcript == new.transcript and all(
         abs((one.start or 0) - (other.start or 0)) < MOST_DRIFT_SECONDS
         for one, other in zip(old.words, new.words, strict=False)
