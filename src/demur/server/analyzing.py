@@ -4,15 +4,19 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
-from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
+from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 
 from demur import __version__
 from demur.errors import InputError
+from demur.inputs.questions import BAH, question_key
 from demur.outputs.report.pages import render_view
 from demur.outputs.report.playable import (
     Plan,
@@ -20,9 +24,11 @@ from demur.outputs.report.playable import (
     plan_playback,
     write_playable,
 )
+from demur.outputs.report.view import headline
 from demur.records import ALL, Analysis, Answer
+from demur.server.choices import choices
 from demur.server.engine import TheEngine, json_response
-from demur.server.uploads import Submission
+from demur.server.uploads import Submission, parse_upload
 
 router = APIRouter(tags=["analysis"])
 
@@ -42,6 +48,7 @@ async def _each_field_once(request: Request) -> None:
             raise InputError(f'the form has {count} "{name}" fields; send one answer a request')
 
 
+_RESULT = TypeAdapter(Analysis)
 ONE_ANSWER = [Depends(_each_field_once)]
 
 
@@ -56,7 +63,9 @@ async def analyze(
     form: TheForm,
     request: Request,
     engine: TheEngine,
-    view: Annotated[bool, Query(description="Add `view`: the report's HTML for it.")] = False,
+    view: Annotated[
+        bool, Query(description="Add `view`, the report's HTML, and `choices`.")
+    ] = False,
 ) -> Response:
     """Analyse one answer. The result is the object that `demur analyze --json` prints.
 
@@ -65,10 +74,10 @@ async def analyze(
     async with engine.folder() as folder:
         answer = await engine.receive(form, folder)
         analyses = await engine.analyze(answer, request)
-        replies = [
-            one.to_dict() | (await run_in_threadpool(_shown, answer, one) if view else {})
-            for one in analyses
-        ]
+        if view:
+            replies = await run_in_threadpool(_shown, answer, analyses)
+        else:
+            replies = [analysis.to_dict() for analysis in analyses]
     status = {None: 200, "limit": 413}.get(analyses[0].cause, 422)
     several = status == 200 and (answer.speaker or "").strip().casefold() == ALL
     return json_response(replies if several else replies[0], status)
@@ -83,13 +92,52 @@ def playback(answer: Answer, analysis: Analysis) -> Plan | None:
         return None
 
 
-def _shown(answer: Answer, analysis: Analysis) -> dict[str, Any]:
+def _shown(answer: Answer, analyses: list[Analysis]) -> list[dict[str, Any]]:
     """The page plays its own copy of the file, unless that must be converted first."""
-    plan = playback(answer, analysis)
-    return {
-        "view": render_view(analysis, player=plan.player if plan else None),
-        "convert_track": None if plan is None or plan.as_it_is else analysis.audio_track or 1,
+    first = analyses[0]
+    plan = playback(answer, first)
+    shared = {
+        "player": (player := plan.player if plan else None),
+        "convert_track": None if plan is None or plan.as_it_is else first.audio_track or 1,
+        "choices": choices(answer, first),
     }
+    return [
+        one.to_stored()
+        | shared
+        | {"view": render_view(one, player=player), "headline": headline(one)}
+        for one in analyses
+    ]
+
+
+@router.post("/v1/relabel", include_in_schema=False)
+def relabel(
+    result: UploadFile,
+    engine: TheEngine,
+    participant: Annotated[str | None, Form()] = None,
+    question: Annotated[str | None, Form()] = None,
+    player: Annotated[Literal["audio", "video"] | None, Form()] = None,
+) -> Response:
+    """A result's view under other labels, or null if its answer must be analysed again."""
+    analysis = parse_upload(_RESULT, result, "result")
+    asked = [question_key(one) or "" for one in (question, analysis.question)]
+    # Only BAH's questions can change a result, unless the model was trained on others.
+    matters = any(key.startswith(BAH) for key in asked) or not all(
+        key.startswith(BAH) for key in engine.model.config.questions
+    )
+    if question != analysis.question and matters:
+        return json_response(None)
+    with sent_back():
+        analysis = replace(analysis, participant=participant, question=question)
+        return json_response(render_view(analysis, player=player))
+
+
+@contextmanager
+def sent_back() -> Iterator[None]:
+    """Around work on a result from a client, whose parts may no longer fit together."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, ArithmeticError) as error:
+        raise InputError("a result is not as Demur gave it; analyse its answer again") from error
 
 
 @router.post(

@@ -17,10 +17,11 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from demur import __version__
 from demur.errors import DemurError, InputError, LimitError
-from demur.inputs.files import TRANSCRIPT_SUFFIXES
+from demur.inputs.files import MANIFEST_SUFFIXES
+from demur.inputs.utterances import MAX_TABLE_MEGABYTES
 from demur.models.base import Model
 from demur.outputs.report.pages import assets, make_templates
-from demur.server import analyzing, reviewing, streaming
+from demur.server import analyzing, exporting, listing, reviewing, streaming
 from demur.server.database import NotSavedError
 from demur.server.engine import Engine, TheEngine, running_engine
 from demur.server.guards import Gate, Limiter, refusal
@@ -44,7 +45,8 @@ def _page(name: str, title: str, engine: Engine, **values: Any) -> Response:
 
 @pages.get("/")
 def analyze_page(engine: TheEngine) -> Response:
-    return _page("analyze.html", "Analyse", engine, transcripts=TRANSCRIPT_SUFFIXES)
+    tables = {"suffixes": sorted(MANIFEST_SUFFIXES), "bytes": MAX_TABLE_MEGABYTES * 10**6}
+    return _page("analyze.html", "Analyse", engine, tables=tables)
 
 
 @pages.get("/review")
@@ -94,8 +96,9 @@ def create_app(engine: Engine) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine = engine
-    for router in (analyzing.router, streaming.router, reviewing.router, pages):
-        app.include_router(router)
+    for routes in (analyzing, listing, exporting, streaming, reviewing):
+        app.include_router(routes.router)
+    app.include_router(pages)
     for kind in (DemurError, OSError, AnyHTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     # The last one added is the first to see a request.

@@ -1,6 +1,7 @@
 """The model, loaded once, and the threads that do the work away from the event loop."""
 
 import asyncio
+import re
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -34,6 +35,8 @@ Result = TypeVar("Result")
 # Two, so that a short answer can pass an hour-long one. The other workers are for live sessions.
 RECORDINGS_AT_ONCE = 2
 CLIENT_LEFT = 499
+# A message's last clause, if it names an option. What users wrote is in quotation marks.
+_ABOUT_OPTIONS = re.compile(r'[.;](?=[^.;"]* --[a-z])[^.;"]*$')
 
 
 class Engine:
@@ -78,16 +81,25 @@ class Engine:
     async def analyze(self, answer: Answer, request: Request) -> list[Analysis]:
         if answer.media is None:
             work = partial(self._text_runtime.run, analyze_answer, answer, self.model)
-            return await on(self._texts, work)
-        found = await self.on_recording(partial(analyze_one, answer, self.model), request)
-        # A temporary file's path means nothing to the client.
-        return [replace(analysis, media=None) for analysis in found]
+            found = await on(self._texts, work)
+        else:
+            found = await self.on_recording(partial(analyze_one, answer, self.model), request)
+        return [_for_a_client(analysis, answer) for analysis in found]
 
     async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
         async with self._recording_turn:
             if await request.is_disconnected():
                 raise HTTPException(CLIENT_LEFT, "the client left")
             return await on(self._recordings, work)
+
+
+def _for_a_client(analysis: Analysis, answer: Answer) -> Analysis:
+    """A temporary file's path means nothing there, and neither do the command's options."""
+    reason = analysis.reason and _ABOUT_OPTIONS.sub("", analysis.reason)
+    if analysis.cause == "speaker":
+        reason = f"{reason}. Choose a {'speaker' if analysis.speakers else 'channel'}"
+    warnings = tuple(_ABOUT_OPTIONS.sub("", warning) for warning in analysis.warnings)
+    return replace(analysis, media=None, reason=reason, warnings=warnings, columns=answer.columns)
 
 
 async def on(pool: Executor, work: Callable[[], Result]) -> Result:

@@ -6,23 +6,28 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from fastapi import UploadFile
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from demur.compute.pools import DECODERS
 from demur.errors import InputError, LimitError
-from demur.inputs.files import MANIFEST_SUFFIXES, TRANSCRIPT_SUFFIXES
+from demur.inputs.files import MANIFEST_SUFFIXES, MAX_TEXT_FILE_BYTES, TRANSCRIPT_SUFFIXES
 from demur.inputs.media import lasts_longer
 from demur.inputs.utterances import holds_utterances
-from demur.outputs.report.pages import slug
 from demur.records import Answer
+
+Parsed = TypeVar("Parsed")
 
 SCRATCH_PREFIX, LOCK = "demur-uploads-", "in-use.lock"
 LONGEST_NAME = 255
 WORDS_SUFFIXES = (*TRANSCRIPT_SUFFIXES, *sorted(MANIFEST_SUFFIXES))
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat version|\[playlist\])", re.IGNORECASE)
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff]')
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\d) *(\.|$)", re.IGNORECASE)  # on Windows
+_COLUMNS = TypeAdapter(dict[str, Any])
 
 
 class Submission(BaseModel):
@@ -31,6 +36,8 @@ class Submission(BaseModel):
     file: UploadFile | None = Field(None, description="A recording, or a transcript file.")
     text: str | None = Field(None, description="The words of the answer.")
     transcript: UploadFile | None = Field(None, description="The recording's transcript or RTTM.")
+    rttm: UploadFile | None = Field(None, description="Who speaks when, beside a transcript.")
+    id: str | None = Field(None, max_length=4000, description="Its name; else the file's.")
     question: str | None = Field(
         None, max_length=2000, description="Your name or wording for it, or bah:1 to bah:7."
     )
@@ -44,6 +51,7 @@ class Submission(BaseModel):
     speakers: int | None = Field(None, ge=1, description="How many people speak, if known.")
     track: int | None = Field(None, ge=1, description="The audio track to use.")
     channel: int | None = Field(None, ge=1, description="The audio channel to use; 1 is left.")
+    columns: str | None = Field(None, description="Your own columns for it, as a JSON object.")
 
 
 @contextmanager
@@ -61,25 +69,27 @@ def scratch_folder() -> Iterator[Path]:
 def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
     """Save the form's files in `folder`. No upload can name another file to be read."""
     # A browser sends an empty file field as a file without a name.
-    main, side = (
-        one if one and (one.filename or one.size) else None for one in (form.file, form.transcript)
+    main, side, voices = (
+        one if one and (one.filename or one.size) else None
+        for one in (form.file, form.transcript, form.rttm)
     )
     media, transcript = _save(main, folder / "file"), _save(side, folder / "transcript")
-    if media and media.suffix in WORDS_SUFFIXES and not transcript:
+    if media and media.suffix.lower() in WORDS_SUFFIXES and not transcript:
         media, transcript = None, media
     if transcript and form.text is not None:
         raise InputError("give the words as text or as a transcript, not both")
     if not (media or transcript or form.text):
         raise InputError("nothing to analyse: send a file or text")
-    if transcript and transcript.suffix not in (*WORDS_SUFFIXES, ".rttm"):
+    if transcript and transcript.suffix.lower() not in (*WORDS_SUFFIXES, ".rttm"):
         raise InputError(f"a transcript must be one of: {', '.join(WORDS_SUFFIXES)}")
-    if media and DECODERS.call(lasts_longer, media, max_seconds):
-        raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
+    if media:
+        check_duration(media, max_seconds)
     named = main or side
     return Answer(
-        (named.filename or "upload")[-LONGEST_NAME:] if named else "text",
+        form.id or ((named.filename or "upload")[-LONGEST_NAME:] if named else "text"),
         media=media,
         transcript=transcript,
+        rttm=_save(voices, folder / "rttm"),
         text=form.text,
         speaker=form.speaker,
         speakers=form.speakers,
@@ -88,22 +98,49 @@ def to_answer(form: Submission, folder: Path, max_seconds: float) -> Answer:
         participant=form.participant,
         audio_track=form.track,
         audio_channel=form.channel,
+        columns=parse(_COLUMNS, form.columns or "{}", "columns"),
     )
+
+
+def check_duration(media: Path, max_seconds: float) -> None:
+    if DECODERS.call(lasts_longer, media, max_seconds):
+        raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
+
+
+def parse(shape: TypeAdapter[Parsed], json: str | bytes, field: str) -> Parsed:
+    try:
+        return shape.validate_json(json)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, (field, *problem["loc"])))
+        raise InputError(f"{place}: {problem['msg']}") from error
+
+
+def parse_upload(shape: TypeAdapter[Parsed], upload: UploadFile, field: str) -> Parsed:
+    """JSON that is sent as a file, since it can be larger than a text field may be."""
+    if (upload.size or 0) > MAX_TEXT_FILE_BYTES:
+        raise LimitError(f"{field} is over the limit of {MAX_TEXT_FILE_BYTES // 10**6} MB")
+    return parse(shape, upload.file.read(), field)
+
+
+def own_name(given: str) -> str:
+    """The user's name for a file, in any script, less what a file system would act on or refuse."""
+    name = _UNSAFE.sub("_", re.split(r"[/\\]", given)[-1])
+    name = name.encode()[-LONGEST_NAME:].decode(errors="ignore").rstrip(". ")
+    return f"_{name}" if _DEVICE.match(name) else name or "upload"
 
 
 def _save(upload: UploadFile | None, folder: Path) -> Path | None:
     if upload is None:
         return None
-    given = Path(upload.filename or "")
-    suffix = given.suffix.lower() if re.fullmatch(r"\.\w{1,10}", given.suffix, re.ASCII) else ""
     # The decoder would follow none of its links. This only gives the refusal a clear reason.
     if _PLAYLIST.match(upload.file.read(64)):
         raise InputError("a playlist names other files, so it cannot be uploaded; send those files")
     upload.file.seek(0)
     folder.mkdir(parents=True)
-    path = folder / (slug(given.stem) + suffix)
+    path = folder / own_name(upload.filename or "")
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file)
-    if suffix in MANIFEST_SUFFIXES and not holds_utterances(path):
-        raise InputError("a manifest names other files, so it cannot be uploaded; send those files")
+    if path.suffix.lower() in MANIFEST_SUFFIXES and not holds_utterances(path):
+        raise InputError("a manifest or survey is not one answer; list its rows with /v1/list")
     return path

@@ -1,163 +1,177 @@
-// The first page: files, text and recordings become jobs, which run one at a time.
+// The first page: files, folders, tables, text and recordings become answers in its list.
 
-import { $, download, request, showProblem, showView } from "./client.js";
+import { columnForm } from "./choices.js";
+import { $, showProblem, showView } from "./client.js";
+import { chosenFiles, droppedFiles, listAnswers } from "./files.js";
+import { downloadResults } from "./job.js";
+import { JobList } from "./jobs.js";
 import { startRecording } from "./recorder.js";
 
 const { make } = Demur;
-const picker = $("#files");
-const options = () => [...new FormData($("#options form"))].filter(([, value]) => value.trim());
-let turn = Promise.resolve();
-let current = null;
+const WORDS_HEARD = 40;
+const list = new JobList();
 let recording = null;
 
-class Job {
-  constructor(name, fields, { recorded = false } = {}) {
-    this.fields = { ...Object.fromEntries(options()), ...fields };
-    this.name = make("button", { className: "name", disabled: true, onclick: () => this.show() }, name);
-    this.state = make("span", { className: "state" }, "Waiting");
-    this.progress = make("progress", { value: 0, ariaLabel: `Progress of ${name}` });
-    this.row = make("li", {}, this.name, this.state, this.progress);
-    if (recorded) this.row.append(make("button", { onclick: () => download(fields.file, name) }, "Download"));
-    $("#jobs").hidden = false;
-    $("#jobs").prepend(this.row);
-    this.queue(() => this.analyze());
-  }
-
-  queue(work) {
-    turn = turn.then(async () => {
-      this.row.className = "";
-      this.progress.hidden = false;
-      try {
-        this.state.textContent = await work();
-      } catch (error) {
-        this.row.className = "failed";
-        this.state.textContent = `Failed: ${error.message}`;
+/** A row for a table. Its `read` resolves to the answers, which are none until it has columns. */
+function tableRow(table, files) {
+  const row = $("#table").content.firstElementChild.cloneNode(true);
+  const part = (selector) => row.querySelector(selector);
+  async function read(columns = {}) {
+    if (row.ariaBusy) return [];
+    row.ariaBusy = "true";
+    try {
+      const { answers, skipped, titles } = await listAnswers(files, { table, ...columns });
+      if (titles) {
+        part(".state").textContent = "Which columns hold the answers?";
+        part(".read").hidden = true;
+        part("form")?.remove();
+        row.append(columnForm(titles, read));
+        list.reveal(row);
+      } else {
+        row.remove();
+        list.add(answers);
+        list.skip(skipped);
       }
-      this.progress.hidden = true;
-    });
-  }
-
-  send(url, doing, { extra = {}, as } = {}) {
-    if (this.fields.file?.size > Number(picker.dataset.maxBytes)) {
-      throw new Error(`the file is over the limit of ${picker.dataset.maxBytes / 1e6} MB`);
+      return answers;
+    } catch (error) {
+      row.className = "failed";
+      part(".state").textContent = `Failed: ${error.message}`;
+      return [];
+    } finally {
+      row.ariaBusy = null;
     }
-    const form = new FormData();
-    for (const [name, value] of Object.entries({ ...this.fields, ...extra })) {
-      if (value !== undefined) form.append(name, value);
-    }
-    const onProgress = (share) => {
-      this.state.textContent = share < 1 ? "Uploading" : doing;
-      if (share < 1) this.progress.value = share;
-      else this.progress.removeAttribute("value");
-    };
-    return request("POST", url, form, { onProgress, as });
   }
-
-  async analyze() {
-    const result = await this.send("/v1/analyze?view=true", "Analysing");
-    this.view = result.view;
-    let media = this.fields.file;
-    if (result.convert_track) {
-      const how = { extra: { track: result.convert_track }, as: "blob" };
-      media = await this.send("/v1/playable", "Preparing the player", how).catch(showProblem);
-    }
-    this.media = media && URL.createObjectURL(media);
-    this.name.disabled = false;
-    this.button = make("button", { onclick: () => this.save() }, "Save for review");
-    this.row.append(this.button);
-    if (!recording) this.show();
-    const score = result.probability === null ? "" : `, ${result.probability.toFixed(2)}`;
-    const verdict = new DOMParser().parseFromString(this.view, "text/html").querySelector(".score h2");
-    this.summary = verdict.textContent + score;
-    return this.summary;
-  }
-
-  save() {
-    this.button.disabled = true;
-    this.queue(async () => {
-      const saved = this.send("/v1/review/answers", "Saving");
-      const { key } = await saved.finally(() => (this.button.disabled = false));
-      this.button.replaceWith(make("a", { className: "button", href: `/review#${key}` }, "Review it"));
-      return `${this.summary}. Saved.`;
-    });
-  }
-
-  show() {
-    if (current) current.name.ariaCurrent = null;
-    current = this;
-    this.name.ariaCurrent = "true";
-    const { player } = showView(this.view);
-    if (player && this.media) player.src = this.media;
-    $("#jobs").scrollIntoView({ block: "start" });
-  }
+  part("bdi").textContent = table;
+  part(".read").onclick = () => read();
+  part(".remove").onclick = () => row.remove();
+  $("#jobs").append(row);
+  list.reveal(row);
+  return { read };
 }
 
-/** A transcript goes with the recordings of the same name, as in a folder. */
-function addFiles(files) {
-  const split = (file) => file.name.toLowerCase().match(/^(.*?)(\.[^.]*)?$/s).slice(1);
-  const kinds = picker.dataset.transcripts.split(" ");
-  const rank = (file) => kinds.indexOf(split(file)[1]);
-  const transcripts = files.filter((file) => rank(file) >= 0).sort((a, b) => rank(a) - rank(b));
-  const recordings = files.filter((file) => rank(file) < 0);
-  const partner = (file, others) => others.find((other) => split(other)[0] === split(file)[0]);
+async function addFiles(finding) {
   showProblem(null);
-  for (const file of recordings) new Job(file.name, { file, transcript: partner(file, transcripts) });
-  for (const transcript of transcripts) {
-    if (!partner(transcript, recordings)) new Job(transcript.name, { transcript });
+  $("#finding").hidden = false;
+  try {
+    const files = await finding;
+    const { answers, skipped, tables } = await listAnswers(files);
+    if (!answers.length && !tables.length) showProblem("there are no recordings, transcripts or tables in this");
+    // A manifest has the say over the files that it names.
+    const listed = [];
+    for (const { name, named } of tables) {
+      const row = tableRow(name, files);
+      if (named) listed.push(await row.read());
+    }
+    const taken = new Set(listed.flat().flatMap(({ file, transcript }) => [file, transcript]));
+    const rest = answers.filter(({ file, transcript }) => !taken.has(file ?? transcript));
+    if (rest.length) list.add(rest);
+    list.skip(skipped);
+  } catch (error) {
+    showProblem(error);
   }
+  $("#finding").hidden = true;
 }
 
-picker.addEventListener("change", () => {
-  addFiles([...picker.files]);
-  picker.value = "";
-});
+for (const input of [$("#files"), $("#folder")]) {
+  input.addEventListener("change", () => {
+    addFiles(chosenFiles(input));
+    input.value = "";
+  });
+}
+$("#choose-folder").addEventListener("click", () => $("#folder").click());
 for (const name of ["dragover", "dragleave", "drop"]) {
   addEventListener(name, (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", name === "dragover");
-    if (name === "drop") addFiles([...event.dataTransfer.files]);
+    if (name === "drop") addFiles(droppedFiles(event.dataTransfer));
   });
 }
 
-$("#options form").addEventListener("submit", (event) => event.preventDefault());
 $("#typed").addEventListener("submit", (event) => {
   event.preventDefault();
   showProblem(null);
   const text = $("#text").value;
-  new Job(text.length > 40 ? `${text.slice(0, 40)}\u2026` : text, { text });
+  const letters = [...text.trim().replace(/\s+/g, " ")];
+  list.add([{ id: letters.slice(0, 40).join("") + (letters.length > 40 ? "\u2026" : "") || "text", text }]);
 });
 
+function showLive({ view, words, duration, probability }) {
+  showView(view).seek(duration);
+  const last = words.slice(-WORDS_HEARD).map((word) => word.text).join(" ");
+  const score = probability === null ? [] : [make("b", {}, `Probability so far: ${probability.toFixed(2)}`)];
+  $("#heard").replaceChildren(make("span", { dir: "auto" }, words.length > WORDS_HEARD ? `\u2026 ${last}` : last), ...score);
+}
+
 async function toggleRecording() {
+  showProblem(null);
   if (recording) {
     const file = await recording.stop();
     recording = null;
-    new Job(file.name, { file }, { recorded: true });
+    showProblem(null);
+    showRecorder();
+    list.show(null);
+    list.add([{ id: file.name, file, question: $("#asked").value.trim() || null }], { recorded: true });
     return;
   }
-  showProblem(null);
   recording = await startRecording({
     camera: $("#camera").checked,
-    question: Object.fromEntries(options()).question,
+    question: $("#asked").value.trim(),
     preview: $("#preview"),
     onProblem: showProblem,
-    onUpdate: (result) => showView(result.view).seek(result.duration),
+    onUpdate: showLive,
     onLevel(level, seconds) {
       $("#recording progress").value = level;
       $("#recording time").textContent = Demur.clock(seconds, 0);
     },
   });
-  showView("");
+  list.show(null);
+  $("#heard").textContent = "Listening\u2026";
+  showRecorder();
+  scrollTo(0, 0);
 }
 
-$("#record").addEventListener("click", async ({ target: button }) => {
-  if (button.ariaBusy) return;
-  button.ariaBusy = "true";
-  await toggleRecording().catch(showProblem);
-  Object.assign(button, { ariaBusy: null, textContent: recording ? "Stop recording" : "Start recording" });
-  $("#recording").hidden = !recording;
-  $("#camera").disabled = Boolean(recording);
+function showRecorder() {
+  list.live = Boolean(recording);
+  $("#record").textContent = recording ? "Stop recording" : "Start recording";
+  $("#recording").hidden = $("#heard").hidden = !recording;
+  $("#camera").disabled = $("#asked").disabled = Boolean(recording);
   $("#preview").hidden = !(recording && $("#camera").checked);
-  $("#record-hint").hidden = !$("#preview").hidden;
+  $("#record-hint").hidden = Boolean(recording);
+}
+
+/** A button that says what it is `doing`, and ignores clicks meanwhile. */
+function onClick(button, doing, work) {
+  button.addEventListener("click", async () => {
+    if (button.ariaBusy) return;
+    const label = button.textContent;
+    Object.assign(button, { ariaBusy: "true", textContent: doing ?? label });
+    await work(button).catch(showProblem);
+    button.ariaBusy = null;
+    if (doing) button.textContent = label;
+  });
+}
+
+onClick($("#record"), null, toggleRecording);
+onClick($("#download-all"), "Writing the results\u2026", (button) => {
+  const onProgress = (share) => (button.textContent = share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Writing the results\u2026");
+  return downloadResults([...list.jobs], { onProgress });
 });
-addEventListener("beforeunload", (event) => recording && event.preventDefault());
+onClick($("#save-all"), "Saving\u2026", async (button) => {
+  const jobs = list.jobs.filter((job) => job.state === "done" && !job.key);
+  for (const [at, job] of jobs.entries()) {
+    button.textContent = `Saving ${at + 1} of ${jobs.length}`;
+    if (job.row.isConnected) await job.save();
+  }
+  const failed = jobs.filter((job) => job.trouble).length;
+  showProblem(failed ? `${failed} of ${jobs.length} could not be saved; their rows say why` : null);
+});
+$("#participants").addEventListener("click", () => list.takeParticipants());
+
+// The list is nowhere but in this tab. Links leave it open, and other ways out get a warning.
+const atRisk = () => Boolean(recording) || list.jobs.some((job) => job.atRisk);
+addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href^='/']");
+  if (link) link.target = atRisk() || list.jobs.length > 1 ? "_blank" : "";
+});
+addEventListener("beforeunload", (event) => atRisk() && event.preventDefault());
