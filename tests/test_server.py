@@ -1,8 +1,10 @@
 """The HTTP API, its guards and its limits, on real servers."""
 
+import io
 import json
 import socket
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -243,3 +245,87 @@ def test_half_an_emoji_and_times_that_are_no_numbers(client):
 def test_two_files_are_refused(client, route):
     reply = client.post(route, files=[("file", (f"{name}.txt", TORN)) for name in "ab"])
     assert (reply.status_code, '2 "file" fields' in reply.json()["reason"]) == (422, True)
+
+
+def bundle(client, route, files, **about):
+    sizes = [{"name": name, "size": len(content)} for name, content in files.items()]
+    sent = {"about": json.dumps({"files": sizes} | about), "contents": b"".join(files.values())}
+    return client.post(route, files={name: (name, content) for name, content in sent.items()})
+
+
+def test_a_folder_is_paired_from_its_names_and_tables(client):
+    talk = b"start,end,speaker,text\n0,2,Ana,How is it going?\n2,5,Kim,I should stop.\n"
+    names = ["p10.mp4", "p2_1920x1080.mp4", "p2.transcript.vtt", "p2.txt", "what?.wav", "a.doc"]
+    files = dict.fromkeys(names, b"") | {"p10.csv": talk, "ages.csv": b"id,age\np2,40\n"}
+    listed = bundle(client, "/v1/list", {f"s/{name}": c for name, c in files.items()}).json()
+    assert listed["answers"] == [
+        {
+            "id": "p2_1920x1080.mp4",
+            "file": "s/p2_1920x1080.mp4",
+            "transcript": "s/p2.transcript.vtt",
+        },
+        {"id": "p10.mp4", "file": "s/p10.mp4", "transcript": "s/p10.csv"},
+        {"id": "what?.wav", "file": "s/what?.wav"},
+    ]
+    assert [one["name"] for one in listed["skipped"]] == ["s/a.doc", "s/p2.txt"]
+    assert listed["tables"] == [{"name": "s/ages.csv", "named": False}]
+
+
+def test_no_name_or_cell_reaches_another_file(client, tmp_path):
+    (private := tmp_path / "my notes.txt").write_text(TORN)
+    names = {str(tmp_path / "planted.txt"): b"x", "../../../planted.txt": b"x"}
+    assert len(bundle(client, "/v1/list", names).json()["answers"]) == 2
+    assert [*tmp_path.iterdir()] == [private]
+    assert not (client.engine.scratch.parent / "planted.txt").exists()
+
+    def rows(cells):
+        files = {"m.csv": cells.encode()}
+        return bundle(client, "/v1/list", files, table="m.csv").json()["answers"]
+
+    (row,) = rows(f"media,transcript\n{demur.SAMPLE},{private}\n")
+    assert ("did not come with" in row["problem"], "file" in row) == (True, False)
+    # Nor does the reply tell whether a file exists.
+    either = f"transcript\n{private}\nSome words\nMore words\n"
+    there = rows(either)
+    private.unlink()
+    assert rows(either) == there
+
+
+def test_an_export_reads_no_path_in_a_result_and_refuses_a_broken_one(client):
+    result = sample_analysis().to_stored()
+    assert result["media"] == str(demur.SAMPLE)
+    answers = [{"id": "a", "result": result}, {"id": "a", "problem": "lost"}]
+    reply = bundle(client, "/v1/export", {}, answers=answers)
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        assert not [name for name in archive.namelist() if name.endswith(".flac")]
+        assert "a (2),,,error,lost" in archive.read("answers.csv").decode()
+    for answer, reason in [
+        ({"file": str(demur.SAMPLE), "result": result}, "not among the files"),
+        ({"result": result | {"probability": "high"}}, "probability"),
+    ]:
+        reply = bundle(client, "/v1/export", {}, answers=[{"id": "a"} | answer])
+        assert (reply.status_code, reason in reply.json()["reason"]) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("files", "about", "reason"),
+    [
+        ({"a": b"", "a/b.txt": b""}, {}, "two files are named"),
+        ({"a/" * 30 + "b.txt": b""}, {}, "folders deep"),
+        ({"a.csv": b""}, {"table": "b.csv"}, "not among the files"),
+        ({"a.csv": b""}, {"table": "a.csv"}, "empty"),
+        ({"a.xlsx": b"not a workbook"}, {"table": "a.xlsx"}, "a.xlsx"),
+    ],
+)
+def test_a_bad_listing_is_explained(client, files, about, reason):
+    reply = bundle(client, "/v1/list", files, **about)
+    assert (reply.status_code, reason in reply.json()["reason"]) == (422, True)
+    assert str(client.engine.scratch) not in reply.text
+
+
+def test_a_reason_names_the_users_file_and_no_option(client):
+    name = "面接" * 60 + ".wav"
+    assert "面接面接.wav is empty" in client.post("/v1/analyze", files={"file": (name, b"")}).text
+    talk = f"Ana: So; is it --speaker or not?\nKim: {TORN}"
+    reason = client.post("/v1/analyze", files={"file": ("a.txt", talk)}).json()["reason"]
+    assert (reason.count("--speaker"), reason.endswith("). Choose a speaker")) == (1, True)

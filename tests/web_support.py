@@ -194,13 +194,22 @@ def chromium(*flags: str) -> Iterator:
 
 
 @contextmanager
+def chromium_with_devices(folder: Path) -> Iterator:
+    """Its camera shows a test card, and its microphone hears the bundled sample."""
+    ffmpeg("-i", demur.SAMPLE, "-af", "apad=pad_dur=2", "-ar", 48000, voice := folder / "voice.wav")
+    fakes = ("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream=fps=5")
+    with chromium(*fakes, f"--use-file-for-fake-audio-capture={voice}%noloop") as browser:
+        yield browser
+
+
+@contextmanager
 def watched_page(browser, **options: object) -> Iterator:
     """A page that fails its test on a script's error, on markup that ran, or on a far request."""
     from playwright.sync_api import expect
 
     expect.set_options(timeout=60_000)
     page, problems = browser.new_page(**options), []
-    local = re.compile(r"file:|data:|blob:|about:|http://127\.0\.0\.1:")
+    local = re.compile(r"file:|data:|blob:|about:|http://127\.0\.0\.1:|https://localhost:")
     page.on("pageerror", lambda error: problems.append(error.message))
     page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
     page.on("request", lambda sent: local.match(sent.url) or problems.append(sent.url))

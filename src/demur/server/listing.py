@@ -15,7 +15,6 @@ from starlette.concurrency import run_in_threadpool
 from demur.errors import ColumnError, InputError
 from demur.inputs.files import KNOWN_SUFFIXES, MANIFEST_SUFFIXES
 from demur.inputs.folders import read_folder
-from demur.inputs.listing import Listing
 from demur.inputs.manifests import Layout, read_manifest
 from demur.inputs.sources import list_answers
 from demur.inputs.utterances import holds_utterances
@@ -107,8 +106,7 @@ class _Upload:
             if not error.titles:
                 raise InputError(f"{table} has no columns") from error
             return {"answers": [], "skipped": [], "titles": error.titles}
-        distinct: Listing = list_answers(rows)
-        return {"answers": [*map(self._fields, distinct)], "skipped": rows.skipped}
+        return {"answers": [*map(self._fields, list_answers(rows))], "skipped": rows.skipped}
 
     def _fields(self, answer: Answer) -> dict[str, Any]:
         files = {"file": answer.media, "transcript": answer.transcript, "rttm": answer.rttm}

@@ -104,11 +104,9 @@ function showLive({ view, words, duration, probability }) {
 }
 
 async function toggleRecording() {
-  showProblem(null);
   if (recording) {
     const file = await recording.stop();
     recording = null;
-    showProblem(null);
     showRecorder();
     list.show(null);
     list.add([{ id: file.name, file, question: $("#asked").value.trim() || null }], { recorded: true });
@@ -144,6 +142,7 @@ function showRecorder() {
 function onClick(button, doing, work) {
   button.addEventListener("click", async () => {
     if (button.ariaBusy) return;
+    showProblem(null);
     const label = button.textContent;
     Object.assign(button, { ariaBusy: "true", textContent: doing ?? label });
     await work(button).catch(showProblem);
@@ -164,7 +163,7 @@ onClick($("#save-all"), "Saving\u2026", async (button) => {
     if (job.row.isConnected) await job.save();
   }
   const failed = jobs.filter((job) => job.trouble).length;
-  showProblem(failed ? `${failed} of ${jobs.length} could not be saved; their rows say why` : null);
+  if (failed) showProblem(`${failed} of ${jobs.length} could not be saved; their rows say why`);
 });
 $("#participants").addEventListener("click", () => list.takeParticipants());
 

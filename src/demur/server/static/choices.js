@@ -3,18 +3,22 @@
 const { make } = Demur;
 const player = new Audio();
 
+function stopListening() {
+  player.pause();
+  for (const button of document.querySelectorAll(".listen")) button.ariaPressed = "false";
+}
+player.onended = stopListening;
+
 function listenButton({ name, sample }) {
   const button = make("button", { type: "button", className: "listen", ariaLabel: `Listen to ${name}`, ariaPressed: "false" }, "Listen");
   button.onclick = () => {
     const playing = button.ariaPressed === "true";
-    player.onpause?.();
-    player.onpause = null;
-    player.pause();
+    stopListening();
     if (playing) return;
     for (const other of document.querySelectorAll(".view :is(audio, video)")) other.pause();
     URL.revokeObjectURL(player.src);
     player.src = URL.createObjectURL(new Blob([Uint8Array.from(atob(sample), (byte) => byte.charCodeAt())], { type: "audio/wav" }));
-    player.onplaying = () => (player.onpause = () => (button.ariaPressed = "false"), (button.ariaPressed = "true"));
+    button.ariaPressed = "true";
     player.play().catch(() => {}); // interrupted by the next sample
   };
   return button;
@@ -24,7 +28,10 @@ function listenButton({ name, sample }) {
 export function choiceLists(choices, onChoose) {
   return Object.entries(choices).map(([title, options]) => {
     const items = options.map((option) => {
-      const onclick = () => option.chosen || onChoose(option.fields);
+      const onclick = () => {
+        stopListening();
+        if (!option.chosen) onChoose(option.fields);
+      };
       return make(
         "li",
         {},
@@ -40,13 +47,12 @@ export function choiceLists(choices, onChoose) {
 /** `onChoose` gets the titles of the columns of answers, and that of the ids if one was chosen. */
 export function columnForm(titles, onChoose) {
   const boxes = titles.map((value) => make("input", { type: "checkbox", value }));
-  const ids = make("select", {}, new Option("The usual one, or the row's number", ""), ...titles.map((title) => new Option(title, title)));
+  const ids = make("select", {}, new Option("Detect it", ""), ...titles.map((title) => new Option(title, title)));
   const button = make("button", { className: "primary", disabled: true }, "Analyse these columns");
   const ticked = () => boxes.filter((box) => box.checked).map((box) => box.value);
   return make(
     "form",
     {
-      className: "columns-form",
       onchange: () => (button.disabled = !ticked().length),
       onsubmit(event) {
         event.preventDefault();

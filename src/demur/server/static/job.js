@@ -1,7 +1,7 @@
 // One answer on the first page: its fields, its result and its row. The server keeps none of it.
 
 import { choiceLists } from "./choices.js";
-import { $, download, request, showProblem } from "./client.js";
+import { $, download, request } from "./client.js";
 import { checkReadable, checkSize, sendBundle } from "./files.js";
 
 const { make } = Demur;
@@ -120,6 +120,7 @@ export class Job {
         else await this.take(reply, media, options);
       } catch (error) {
         this.problem = error.message;
+        if (this.list.shown === this) this.list.show(null);
         if (error.reply?.choices) this.offer(error.reply.choices, true);
         this.enter(error.reply?.cause === "speaker" && this.part(".choices ul") ? "asking" : "failed");
       }
@@ -215,5 +216,4 @@ export async function downloadResults(jobs, options) {
     job.resultKept ||= job.result === result;
     job.recordingKept ||= withRecordings;
   }
-  showProblem(null);
 }

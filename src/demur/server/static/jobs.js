@@ -69,6 +69,8 @@ export class JobList {
     if (!this.jobs.includes(job) || this.live) return;
     if (!this.shown && this.wanted?.state !== "waiting") this.wanted = job;
     if (job === this.shown || (job === this.wanted && !this.isPlaying)) this.show(job);
+    const isTyping = document.activeElement.matches("textarea, input:not([type=file])");
+    if (this.jobs.length === 1 && !isTyping) $("#study").scrollIntoView({ block: "start" });
   }
 
   show(job, { scroll = false } = {}) {
