@@ -1,6 +1,8 @@
 """The app beyond Chromium on loopback: Firefox, Safari's recordings, and an HTTPS proxy."""
 
+import atexit
 import base64
+import gc
 import re
 import socket
 import subprocess
@@ -27,7 +29,20 @@ TALKS = Path(__file__).parent / "data" / "transcripts"
 MANUAL = Path(__file__).parents[1] / "docs" / "server.md"
 # Safari's MediaRecorder writes H.264 and AAC, a fragment a second, and states no length.
 FRAGMENTED = (
-    *("-r", "5", "-g", "5", "-c:v", "libx264", "-profile:v", "baseline", "-c:a", "aac"),
+    *(
+        "-t",
+        "12.4",
+        "-r",
+        "5",
+        "-g",
+        "5",
+        "-c:v",
+        "libx264",
+        "-profile:v",
+        "baseline",
+        "-c:a",
+        "aac",
+    ),
     *("-ar", "48000", "-brand", "iso5", "-frag_duration", "1000000"),
     *("-movflags", "empty_moov+default_base_moof+skip_trailer"),
 )
@@ -84,7 +99,7 @@ def test_a_recording_as_safari_makes_it(browser, server, tmp_path):
         video = page.locator(".view video")
         expect(video).to_have_js_property("videoWidth", 320)
         assert video.evaluate("(player) => player.duration") == pytest.approx(12.4, abs=0.7)
-        clicked = """(word) => { word.click(); return document.querySelector(".view video").currentTime; }"""
+        clicked = "(word) => (word.click(), document.querySelector('.view video').currentTime)"
         at = page.locator(".w", has_text="snacks").evaluate(clicked)
     (word,) = (word for word in sample_analysis().words if "snacks" in word.text)
     assert at == pytest.approx(word.start, abs=0.3)
@@ -149,7 +164,23 @@ def test_recording_through_an_https_proxy(browser, server, tmp_path):
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def loudspeaker(monkeypatch, tmp_path_factory):
+    """A silent one of our own. Without any, Firefox does not run an AudioContext."""
+    folder = tmp_path_factory.mktemp("pulse")
+    modules = ("null-sink", f"native-protocol-unix auth-anonymous=1 socket={folder}/socket")
+    command = [program("pulseaudio"), "-n", "--exit-idle-time=-1", "--use-pid-file=no"]
+    command += [f"--load=module-{module}" for module in modules]
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/socket")
+    with subprocess.Popen(command, env={"HOME": folder, "XDG_RUNTIME_DIR": folder}) as process:
+        try:
+            until((folder / "socket").exists, 20)
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def firefox(loudspeaker, tmp_path):
     """Playwright drives only its own build, so this uses Mozilla's client."""
     path = program("firefox-esr")
     client = pytest.importorskip("marionette_driver.marionette")
@@ -167,8 +198,10 @@ def firefox(tmp_path):
         browser.timeout.implicit = 90
         yield browser
     finally:
-        browser.quit(in_app=False)
         browser.cleanup()
+        atexit.register(
+            gc.collect
+        )  # its profiles tidy up after themselves, which needs the modules
 
 
 def test_firefox_uploads_chooses_records_and_downloads(firefox, server, tmp_path):
@@ -185,7 +218,9 @@ def test_firefox_uploads_chooses_records_and_downloads(firefox, server, tmp_path
     assert find(".view audio").get_property("currentTime") > 5
 
     find("#record").click()
+    until(lambda: find("#recording progress").get_property("value") > 0)
     until(lambda: find("#recording time").text >= "0:02")
+    assert server.engine.live_sessions == 1
     assert not find("#problem").text
     find("#record").click()
     until(lambda: find("#count").text == "2 of 2 done")

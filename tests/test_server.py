@@ -326,6 +326,8 @@ def test_a_bad_listing_is_explained(client, files, about, reason):
 def test_a_reason_names_the_users_file_and_no_option(client):
     name = "面接" * 60 + ".wav"
     assert "面接面接.wav is empty" in client.post("/v1/analyze", files={"file": (name, b"")}).text
-    talk = f"Ana: So; is it --speaker or not?\nKim: {TORN}"
-    reason = client.post("/v1/analyze", files={"file": ("a.txt", talk)}).json()["reason"]
+    talk, asked = f"Ana: How is it going?\nKim: {TORN}", {"speaker": "a; --speaker"}
+    reason = client.post("/v1/analyze", files={"file": ("a.txt", talk)}, data=asked).json()[
+        "reason"
+    ]
     assert (reason.count("--speaker"), reason.endswith("). Choose a speaker")) == (1, True)

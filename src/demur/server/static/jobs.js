@@ -35,11 +35,14 @@ export class JobList {
   }
 
   /** What the user has just asked for goes `first`, ahead of the rest of a folder. */
-  async analyze(job, { first }) {
+  analyze(job, { first }) {
     job.enter("waiting");
     if (first) this.waiting = new Set([job, ...this.waiting]);
     else this.waiting.add(job);
-    if (this.running) return;
+    if (!this.running) this.run();
+  }
+
+  async run() {
     this.running = true;
     while (this.waiting.size) {
       const [next] = this.waiting;

@@ -36,11 +36,9 @@ export async function startRecording({ camera, question, preview, onUpdate, onLe
   const mono = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" };
   const tap = new AudioWorkletNode(context, "samples", mono);
   const unsent = [];
-  let heard = 0;
+  let peak = 0;
   tap.port.onmessage = ({ data: samples }) => {
-    heard += samples.length;
-    const peak = samples.reduce((most, sample) => Math.max(most, sample), 0);
-    onLevel(Math.sqrt(peak / 2 ** 15), heard / context.sampleRate);
+    peak = samples.reduce((most, sample) => Math.max(most, sample), 0);
     if (socket.readyState <= WebSocket.OPEN) unsent.push(samples);
     if (socket.readyState === WebSocket.OPEN) for (const block of unsent.splice(0)) socket.send(block);
   };
@@ -53,9 +51,13 @@ export async function startRecording({ camera, question, preview, onUpdate, onLe
   // Set up now, since the recorder also stops by itself when a device is unplugged.
   const stopped = new Promise((resolve) => (recorder.onstop = resolve));
   recorder.start(1000);
+  // Not counted in samples: on a machine with no loudspeaker, Firefox records but passes on none.
+  const started = performance.now();
+  const meter = setInterval(() => onLevel(Math.sqrt(peak / 2 ** 15), (performance.now() - started) / 1000), 100);
 
   return {
     async stop() {
+      clearInterval(meter);
       socket.onclose = socket.onmessage = null;
       socket.close();
       recorder.stop();
