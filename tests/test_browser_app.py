@@ -72,11 +72,9 @@ def table(path: Path) -> list[dict[str, str]]:
 
 def files_of(folder: Path) -> dict[str, bytes]:
     paths = (path for path in folder.rglob("[!.]*") if path.is_file())
-    # JSON does not tell 20 from 20.0.
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes().replace(b'"rate":20.0', b'"rate":20')
-        for path in paths
-    }
+    # A page holds copies of the dated files, and JSON does not tell 20 from 20.0.
+    chance = re.compile(rb'data-packed="[^"]*"|(?<="rate":20)\.0')
+    return {p.relative_to(folder).as_posix(): chance.sub(b"", p.read_bytes()) for p in paths}
 
 
 def drop(page, *paths: Path) -> None:
