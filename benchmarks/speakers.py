@@ -22,7 +22,7 @@ from demur.inputs.recording import RATE
 from demur.inputs.turns import Turn
 from demur.inputs.voices import voice_numbers
 from demur.signals.speakers import find_voices
-from demur.signals.voice import measure_voice
+from demur.signals.voice.tracks import measure_voice
 
 CHANGES = (made.with_music, made.with_noise, made.with_loudness_change, made.with_echo)
 
