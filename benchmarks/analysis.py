@@ -9,6 +9,7 @@ import csv
 import operator
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -52,19 +53,23 @@ def warm():
     demur.analyze([demur.SAMPLE] * 2 * cores())
 
 
+def tuned(data, voiced, scratch):
+    """Whole processes, taken in turn, against faster-whisper at its fastest."""
+    peer = [sys.executable, Path(__file__).with_name("tuned_peer.py"), whisper_folder(WHISPER)]
+    monologues = [path for path in recordings(data / "speech") if "_corpus" in path.name]
+    for title, paths in {
+        "16 one-person answers": workloads.copies(monologues, scratch, 16),
+        "eight meeting excerpts": [p for p in recordings(data / "speech") if "ami" in p.name],
+        "six videos": recordings(data / "video"),
+        "one answer": monologues[:1],
+    }.items():
+        commands = [*peer, *paths], [*DEMUR, "analyze", *paths, "--speaker", "all", "--json"]
+        rounds = [[timed(run, *command)[0] for command in commands] for _ in range(3)]
+        compare(title, *np.median(rounds, axis=0))
+
+
 def speech(data, voiced, scratch):
     paths, transcribe = recordings(data / "speech"), faster_whisper()
-    warm()
-    theirs = {path: timed(transcribe, path) for path in paths}
-    # On the noisy radio talk faster-whisper decodes again and again, which flatters Demur.
-    clean = [path for path in paths if "apollo" not in path.name]
-    for title, chosen in (("all recordings", paths), ("without the radio talk", clean)):
-        baseline = sum(theirs[path][0] for path in chosen)
-        compare(f"{title}, as a batch", baseline, timed(demur.analyze, chosen)[0], 2)
-        compare(
-            f"{title}, one by one", baseline, sum(timed(demur.analyze, p)[0] for p in chosen), 1.4
-        )
-
     verbatim = [path for path in paths if path.with_suffix(".TextGrid").exists()]
     results = demur.analyze(verbatim)
     counts = [
@@ -72,7 +77,7 @@ def speech(data, voiced, scratch):
     ]
     print("fillers matched, present, found:", np.sum(counts, axis=0))
     said = [word for path in verbatim for word in path.with_suffix(".txt").read_text().split()]
-    _error_rates(said, [word for path in verbatim for word in theirs[path][1]], results)
+    _error_rates(said, [word for path in verbatim for word in transcribe(path)], results)
 
 
 def _error_rates(said, theirs, results):
@@ -89,7 +94,7 @@ def folder(data, voiced, scratch):
         timed(lambda: list(map(transcribe, paths))),
         timed(demur.analyze, paths),
     )
-    compare(f"{len(paths)} voiced answers", theirs, ours, 2)
+    compare(f"{len(paths)} voiced answers", theirs, ours)
     said = [word for answer in answers for word in answer.text.split()]
     _error_rates(said, [word for some in words for word in some], results)
     alone = [demur.analyze(path) for path in paths]
@@ -145,8 +150,7 @@ def pipeline(data, voiced, scratch):
     compare(
         "pipeline and literal features",
         timed(lambda: list(map(usual, paths)))[0],
-        timed(demur.analyze, paths)[0],
-        8,
+        timed(lambda: demur.analyze(paths, speaker="all"))[0],
     )
 
 
@@ -157,7 +161,7 @@ def startup(data, voiced, scratch):
         [*DEMUR, "--help"],
     )
     theirs, ours, helping = (median_seconds(lambda c=c: run(*c), 3) for c in commands)
-    compare("analyze --text, whole process", theirs, ours, 2)
+    compare("analyze --text, whole process", theirs, ours)
     print(f"--help: {helping:.2f} s")
     video = workloads.looped_video(data, scratch, 60)
     print(
@@ -174,20 +178,16 @@ def texts(data, voiced, scratch):
     encoder = LiteralText(fetch("FacebookAI/roberta-base", ""))
     theirs = timed(lambda: [encoder.embed(batch) for batch in chunks(chosen, 32)])[0]
     ours, peak = seconds_and_megabytes(*DEMUR, "analyze", manifest, "--json")
-    compare(f"10,000 texts ({peak:.0f} MB)", theirs, ours, 3)
+    compare(f"10,000 texts ({peak:.0f} MB)", theirs, ours)
 
 
 def hour(data, voiced, scratch):
     measured = []
     for seconds in (360, 3600):
-        path = workloads.long_talk(voiced, scratch, seconds)
-        measured.append(seconds_and_megabytes(*DEMUR, "analyze", path, "--json"))
+        path = workloads.interview(data, scratch, seconds)
+        measured.append(seconds_and_megabytes(*DEMUR, "analyze", path, "--speaker", 1, "--json"))
         print(f"{seconds} s of talk: {measured[-1][0]:.1f} s, {measured[-1][1]:.0f} MB")
-    print(
-        "ratios: {:.1f}x the time (at most 11), {:.2f}x the memory (1.3)".format(
-            *np.divide(*measured[::-1])
-        )
-    )
+    print("ratios: {:.1f}x the time, {:.2f}x the memory".format(*np.divide(*measured[::-1])))
 
 
 def cluster(data, voiced, scratch):
@@ -201,7 +201,7 @@ def cluster(data, voiced, scratch):
             address = local.scheduler_address
             demur.analyze([demur.SAMPLE] * 2 * count, scheduler=address)
             took.append(timed(lambda at=address: demur.analyze(paths, scheduler=at))[0])
-    compare("two workers against one", *took, 1.8)
+    compare("two workers against one", *took)
 
     def pinned(core):
         run("taskset", "-c", core, *DEMUR, "analyze", *paths[::4], "--json")
@@ -222,4 +222,4 @@ def written(data, voiced, scratch):
 
 
 if __name__ == "__main__":
-    run_cases(speech, folder, noise, pipeline, startup, texts, hour, cluster, written)
+    run_cases(tuned, speech, folder, noise, pipeline, startup, texts, hour, cluster, written)

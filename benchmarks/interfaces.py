@@ -75,7 +75,7 @@ def one_file(title, path, scratch, rounds):
 
 def short(data, voiced, scratch):
     one_file("3 s video", data / "video/grid_lwbsza.mpg", scratch, 9)
-    one_file("30 s answer", data / "speech/ami_trn03.wav", scratch, 9)
+    one_file("26 s answer", data / "speech/mfa_cold_corpus.wav", scratch, 9)
     one_file("30 s video", workloads.looped_video(data, scratch, 30), scratch, 5)
 
 

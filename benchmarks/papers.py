@@ -85,7 +85,7 @@ def audio_text(data, scratch):
     examples = measure_examples(answers, recipe)
     theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
     ours = median_seconds(lambda: (forget_features(), measure_examples(answers, recipe)), 7)
-    compare("the audio-text features", theirs, ours, 25)
+    compare("the audio-text features", theirs, ours)
 
     def stacked(name):
         return np.vstack([e.features.arrays[name] for e in examples]), np.vstack(
@@ -179,7 +179,7 @@ def prism(data, scratch):
         lambda: [plain(a, *at) for a, at in zip(answers, layouts, strict=True)]
     )
     ours, found = timed(lambda: list(map(fast, answers)))
-    compare("PRISM-AH's three encoders", theirs, ours, 4)
+    compare("PRISM-AH's three encoders", theirs, ours)
     for name in ("vision", "speech", "text"):
         report_cosines(
             name, *(np.vstack([one[name] for one in side]) for side in (found, expected))

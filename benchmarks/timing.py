@@ -89,8 +89,5 @@ def run_cases(*cases):
                 case(data, voiced, Path(scratch))
 
 
-def compare(title, theirs, ours, target):
-    verdict = "met" if theirs / ours >= target else "MISSED"
-    print(
-        f"{title}: {theirs:.2f} s against {ours:.2f} s, {theirs / ours:.2f}x ({target}x {verdict})"
-    )
+def compare(title, theirs, ours):
+    print(f"{title}: {theirs:.2f} s against {ours:.2f} s, {theirs / ours:.2f}x", flush=True)

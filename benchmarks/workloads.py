@@ -2,13 +2,20 @@
 
 import csv
 import os
+import shutil
+import sys
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
+import soundfile
 from faster_whisper import decode_audio
 
 from demur.inputs.sources import list_answers
 from timing import recordings, run
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tools"))
+import voice_dialogues
 
 
 def many_texts(data, scratch, count=10_000):
@@ -31,6 +38,20 @@ def long_talk(voiced, scratch, seconds):
     path = scratch / f"{seconds}.flac"
     run("ffmpeg", "-f", "f32le", "-ar", 16_000, "-i", scratch / "talk.pcm", "-t", seconds, path)
     return path
+
+
+def interview(data, scratch, seconds):
+    """Two real voices taking turns. Their talk is reused."""
+    voices = {name: voice_dialogues.real_voice(data, name) for name in ("MEO069", "MEE009")}
+    path = scratch / f"interview-{seconds}.flac"
+    soundfile.write(
+        path, voice_dialogues.interview(voices, 0, seconds).samples[: seconds * 16_000], 16_000
+    )
+    return path
+
+
+def copies(paths, scratch, count):
+    return [shutil.copy(paths[at % len(paths)], scratch / f"{at}.wav") for at in range(count)]
 
 
 def looped_video(data, scratch, seconds):

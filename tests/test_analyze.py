@@ -49,7 +49,11 @@ def test_text_stays_text(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("", "no words"), ("Um, yes.", "too short"), ("Je ne sais pas trop quoi en penser.", '"fr"')],
+    [
+        ("", "no words"),
+        ("Um, mm-hmm.", "too short"),
+        ("Je ne sais pas trop quoi en penser.", '"fr"'),
+    ],
 )
 def test_an_abstention_is_not_a_failure(text, reason, cli):
     status, out, _ = cli("analyze", "--text", text, "--json")
@@ -66,7 +70,7 @@ def test_an_abstention_is_not_a_failure(text, reason, cli):
     [
         ([], "nothing to analyse"),
         (["--text", "a b", "--model", "nowhere"], 'no model at "nowhere"'),
-        (["--text", "a b", "--set", "window=9"], "was fixed when the model was trained"),
+        (["--text", "a b", "--set", "text_layers=3"], "was fixed when the model was trained"),
         (["--text", "a b", "--set", "transcribr=x"], 'did you mean "transcriber"'),
     ],
 )
@@ -131,7 +135,7 @@ def test_an_interview_is_split_at_the_participants_turns(tmp_path):
     (tmp_path / "a.txt").write_text(lines)
     result = demur.analyze(tmp_path / "a.txt", speaker="patient")
     assert [part.label for part in result.parts] == [n == 7 for n in range(20)]
-    assert (result.label, "torn" in result.transcript) == (0, False)
+    assert (result.label, "torn" in result.transcript) == (1, False)
     assert_parts_cover_the_words(result)
 
 
@@ -140,9 +144,7 @@ def test_a_long_recording_is_split_and_loses_no_speech(tmp_path):
     result = demur.analyze(write_wav(tmp_path / "long.wav", np.tile(sample, 11)))
     assert result.transcript.count("snacks") == 11
     assert len(result.parts) > 1
-    assert result.probability == pytest.approx(
-        np.mean([p.probability for p in result.parts]), abs=1e-3
-    )
+    assert result.probability == max(part.probability for part in result.parts)
     assert_parts_cover_the_words(result)
 
 

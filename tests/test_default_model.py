@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from safetensors.numpy import load_file, save_file
 
 import behaviour
@@ -196,8 +195,7 @@ def test_a_labs_model_outlives_the_bundled_adapter(tmp_path, monkeypatch):
 
 def test_the_merged_adapter_agrees_with_the_network_that_was_trained():
     scorer, tokens = fine_tuning.Scorer(), fine_tuning.tokens_of(f"{CALM[0]} {TORN} {CALM[1]}")
-    for name, value in load_file(adapters.BUNDLED).items():
-        scorer.learnt()[name].data.copy_(torch.from_numpy(value))
+    scorer.load(load_file(adapters.BUNDLED))
     encoder = load_word_encoder(fine_tuning.ENCODER, fine_tuning.LAYERS, True, "default")
     (ours,) = encoder.scored(tokens)
     assert ours[:, -1] == pytest.approx(scorer([tokens])[0].detach().numpy(), abs=0.5)

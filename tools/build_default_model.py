@@ -9,6 +9,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from safetensors.numpy import save_file
 
 import demur
 from corpus import ratings
-from corpus.fine_tuning import ENCODER, LAYERS, fine_tune, tokens_of
+from corpus.fine_tuning import ENCODER, LAYERS, LEARNING, STEADYING, fine_tune, tokens_of
 from corpus.sources import SOURCES
 from demur.models.linear.model import ANY_QUESTION
 from demur.models.store import CARD, DATA, save_model
@@ -25,7 +26,6 @@ from demur.signals.language.embeddings import load_word_encoder
 from demur.signals.pretrained.adapters import ADAPTER
 from demur.storage import resumable
 
-EPOCHS = 4
 FALSE_CALLS = 0.04
 
 
@@ -55,14 +55,17 @@ def assemble(data: Path, adapter: Path, target: Path) -> None:
     save_model(model, target, (DATA / "default" / CARD).read_text("utf-8"))
 
 
-def build(data: Path, target: Path, left_out: Sequence[str], epochs: int) -> None:
+def build(data: Path, target: Path, left_out: Sequence[str], quick: bool) -> None:
     corpus = [one for one in ratings.everything(data) if one.source not in left_out]
     training = [one for one in corpus if one.part == "train"]
     # Later rounds sought out the model's errors, so they would overstate false calls.
     development = [one for one in corpus if one.part == "development" and not one.mined]
-    with resumable(digest(training, epochs)) as folder:
+    with resumable(digest(training, quick)) as folder:
         folder.mkdir(parents=True, exist_ok=True)
-        adapter = fine_tune(training, epochs, folder / "progress.pt")
+        learning = replace(LEARNING, epochs=2) if quick else LEARNING
+        adapter = fine_tune(training, learning, folder / "learning.pt")
+        if not quick:
+            adapter = fine_tune(training, STEADYING, folder / "steadying.pt", adapter)
         save_file(calibrated(adapter, development, folder / "uncalibrated"), folder / ADAPTER)
         assemble(data, folder / ADAPTER, target)
 
@@ -72,8 +75,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=DATA / "default")
     parser.add_argument("--without", action="append", default=[], choices=[*SOURCES, "invented"])
-    parser.add_argument("--epochs", type=int, default=EPOCHS)
+    parser.add_argument("--quick", action="store_true", help="two epochs, and no steadying")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("corpus").setLevel(logging.INFO)
-    build(options.data, options.out, options.without, options.epochs)
+    build(options.data, options.out, options.without, options.quick)

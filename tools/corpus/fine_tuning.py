@@ -28,10 +28,8 @@ log = logging.getLogger(__name__)
 
 ENCODER, LAYERS = "FacebookAI/roberta-base", 9
 FIRST_ADAPTED, RANK = 2, 16
-LEARNING_RATE, WARM_UP, AVERAGING = 1e-3, 0.06, 0.99
+WARM_UP, AVERAGING = 0.06, 0.99
 BATCH_TEXTS, BATCH_WORDS = 24, 640
-# How often a text is also shown amid neutral talk, and how hard the two scores are held together.
-AMID_TALK, STEADINESS = 0.35, 0.08
 NEUTRAL_CHANCE = 0.02
 # Plainly settled talk is plentiful and teaches little, so each epoch sees only this share of it.
 PLAIN_SHARE = 0.4
@@ -39,6 +37,23 @@ PLAIN_SHARE = 0.4
 # plain: for the ratings 0, 1, and 2 or more.
 EXPERT_WEIGHTS = (0.1, 0.25, 0.6)
 SAVE_EVERY = 100
+
+Adapter = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Stage:
+    epochs: int
+    learning_rate: float
+    # How often a text is also shown amid neutral talk, and how hard the two views' scores are held
+    # together: those of the whole text, and those of each word.
+    amid_talk: float
+    steady_texts: float
+    steady_words: float
+
+
+LEARNING = Stage(4, 1e-3, 0.35, 0.32, 0)
+STEADYING = Stage(1, 4e-4, 1, 0, 1.5)
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,7 @@ class Sample:
     targets: list[float]
     chance: float
     plain: bool = False
+    padded_by: int = 0  # words of neutral talk in front
 
     def __len__(self) -> int:
         return sum(map(len, self.sentences))
@@ -125,6 +141,11 @@ class Scorer(nn.Module):
             for row, tokens, (_, owners) in zip(logits, texts, pieces, strict=True)
         ]
 
+    def load(self, weights: Adapter) -> None:
+        learnt = self.learnt()
+        for name, value in weights.items():
+            learnt[name].data.copy_(torch.as_tensor(value))
+
     def learnt(self) -> dict[str, nn.Parameter]:
         named = self.named_parameters()
         return {name.removeprefix("encoder."): p for name, p in named if p.requires_grad}
@@ -141,6 +162,7 @@ def amid(sample: Sample, neutral: Sequence[Sample], dice: random.Random) -> Samp
         before + sample.sentences + after,
         [0.0] * len(before) + sample.targets + [0.0] * len(after),
         sample.chance,
+        padded_by=sum(map(len, before)),
     )
 
 
@@ -148,20 +170,20 @@ def amid(sample: Sample, neutral: Sequence[Sample], dice: random.Random) -> Samp
 Batch = tuple[list[Sample], list[Sample]]
 
 
-def batches(samples: Sequence[Sample], dice: random.Random) -> Iterator[Batch]:
+def batches(samples: Sequence[Sample], amid_talk: float, dice: random.Random) -> Iterator[Batch]:
     neutral = [one for one in samples if one.chance <= NEUTRAL_CHANCE and len(one) > 3]
     kept = [one for one in samples if not one.plain or dice.random() < PLAIN_SHARE]
     batch: list[Sample] = []
     for sample in sorted(kept, key=lambda one: len(one) * dice.uniform(0.95, 1.05)):
         batch.append(sample)
         if len(batch) >= BATCH_TEXTS or len(batch) * len(sample) >= BATCH_WORDS:
-            twinned = dice.random() < AMID_TALK * (2 if len(sample) < 15 else 1)
+            twinned = dice.random() < amid_talk * (2 if len(sample) < 15 else 1)
             yield batch, [amid(one, neutral, dice) for one in batch] * twinned
             batch = []
 
 
-def losses(scorer: Scorer, samples: list[Sample], spread: float) -> tuple[torch.Tensor, ...]:
-    """The summed loss, and each sample's logit.
+def losses(scorer: Scorer, samples: list[Sample], spread: float) -> tuple[torch.Tensor, list]:
+    """The summed loss, and each sample's logits.
 
     `spread` weighs a loss on each sentence's mean, which reaches every word and so starts faster.
     """
@@ -180,17 +202,31 @@ def losses(scorer: Scorer, samples: list[Sample], spread: float) -> tuple[torch.
             for pool, weight in ((torch.max, 1.0), (torch.mean, spread)):
                 pooled = torch.stack([pool(sentence) for sentence in sentences])
                 total = total + weight * len(targets) ** 0.5 * cross_entropy(pooled, targets)
-    return total, torch.stack([words[at].max() for at in range(len(samples))])
+    return total, [words[at] for at in range(len(samples))]
 
 
-def fine_tune(corpus: Sequence[Rated], epochs: int, progress: Path) -> dict[str, np.ndarray]:
-    """The adapter's weights. An interrupted run goes on from the file `progress`."""
+def drift(alone: torch.Tensor, padded: torch.Tensor, twin: Sample) -> tuple[torch.Tensor, ...]:
+    """How far neutral talk moved a text's logit, and those of its words that could decide it."""
+
+    def deciding(logits: torch.Tensor) -> torch.Tensor:
+        return 3 * torch.tanh((logits + 1) / 3)
+
+    moved = (deciding(alone) - deciding(padded[twin.padded_by :][: len(alone)])).square()
+    highest = (deciding(alone.max()) - deciding(padded.max())).square()
+    return (alone.max() - padded.max()).square(), moved.mean() + highest
+
+
+def fine_tune(
+    corpus: Sequence[Rated], stage: Stage, progress: Path, start: Adapter | None = None
+) -> Adapter:
+    """An interrupted run goes on from the file `progress`."""
     torch.manual_seed(0)
-    dice, scorer = random.Random(0), Scorer()
+    dice, scorer = random.Random(1 if start else 0), Scorer()
+    scorer.load(start or {})
     samples = [sample for sample in map(as_sample, corpus) if len(sample)]
     plan: list[Batch] = []
-    for _ in range(epochs):
-        epoch = list(batches(samples, dice))
+    for _ in range(stage.epochs):
+        epoch = list(batches(samples, stage.amid_talk, dice))
         plan += dice.sample(epoch, len(epoch))
     learnt = scorer.learnt()
     optimiser = torch.optim.AdamW(learnt.values(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
@@ -198,18 +234,20 @@ def fine_tune(corpus: Sequence[Rated], epochs: int, progress: Path) -> dict[str,
     if progress.exists():
         done, weights, average, state = torch.load(progress, weights_only=True)
         optimiser.load_state_dict(state)
-        for name, value in learnt.items():
-            value.data.copy_(weights[name])
+        scorer.load(weights)
 
     for step, (plain, twins) in list(enumerate(plan))[done:]:
         through = (step + 1) / len(plan)
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(through / WARM_UP, 1.05 - through)
-        spread = max(0.1, 1 - 3 * through)
+        optimiser.param_groups[0]["lr"] = stage.learning_rate * min(
+            through / WARM_UP, 1.05 - through
+        )
+        spread = 0.1 if start else max(0.1, 1 - 3 * through)
         loss, logits = losses(scorer, plain, spread)
         if twins:
             loss_amid, logits_amid = losses(scorer, twins, spread)
-            drift = (logits - logits_amid).square().sum()
-            loss = 0.7 * (loss + loss_amid) + 4 * through * STEADINESS * drift
+            texts, words = map(sum, zip(*map(drift, logits, logits_amid, twins), strict=True))
+            loss = 0.7 * (loss + loss_amid)
+            loss = loss + through * stage.steady_texts * texts + stage.steady_words * words
         (loss / BATCH_TEXTS).backward()
         nn.utils.clip_grad_norm_(learnt.values(), 2.0)
         optimiser.step()
