@@ -17,7 +17,16 @@ from safetensors.numpy import save_file
 
 import demur
 from corpus import ratings
-from corpus.fine_tuning import ENCODER, LAYERS, LEARNING, STEADYING, fine_tune, tokens_of
+from corpus.fine_tuning import (
+    ENCODER,
+    LAYERS,
+    LEARNING,
+    SHORT_ANSWERS,
+    STEADYING,
+    fine_tune,
+    mostly_short,
+    tokens_of,
+)
 from corpus.sources import SOURCES
 from demur.models.linear.model import ANY_QUESTION
 from demur.models.store import CARD, DATA, save_model
@@ -66,6 +75,7 @@ def build(data: Path, target: Path, left_out: Sequence[str], quick: bool) -> Non
         adapter = fine_tune(training, learning, folder / "learning.pt")
         if not quick:
             adapter = fine_tune(training, STEADYING, folder / "steadying.pt", adapter)
+            adapter = fine_tune(mostly_short(training), SHORT_ANSWERS, folder / "short.pt", adapter)
         save_file(calibrated(adapter, development, folder / "uncalibrated"), folder / ADAPTER)
         assemble(data, folder / ADAPTER, target)
 
@@ -75,7 +85,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=DATA / "default")
     parser.add_argument("--without", action="append", default=[], choices=[*SOURCES, "invented"])
-    parser.add_argument("--quick", action="store_true", help="two epochs, and no steadying")
+    parser.add_argument("--quick", action="store_true", help="two epochs of the first stage only")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("corpus").setLevel(logging.INFO)

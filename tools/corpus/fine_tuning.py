@@ -50,10 +50,14 @@ class Stage:
     amid_talk: float
     steady_texts: float
     steady_words: float
+    shortest_padded: int = 0
 
 
 LEARNING = Stage(4, 1e-3, 0.35, 0.32, 0)
 STEADYING = Stage(1, 4e-4, 1, 0, 1.5)
+# A lone "maybe" is an answer and the same word amid talk is not, so steadying wears it down.
+SHORT_WORDS = 7
+SHORT_ANSWERS = Stage(1, 4e-4, 1, 0, 1.5, SHORT_WORDS + 1)
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,12 @@ class Scorer(nn.Module):
         return {name.removeprefix("encoder."): p for name, p in named if p.requires_grad}
 
 
+def mostly_short(corpus: Sequence[Rated]) -> list[Rated]:
+    """The invented short answers four times over, and an eighth of everything."""
+    short = [r for r in corpus if r.source == "invented" and len(r.text.split()) <= SHORT_WORDS]
+    return [*short * 4, *corpus[::8]]
+
+
 def amid(sample: Sample, neutral: Sequence[Sample], dice: random.Random) -> Sample:
     def talk() -> list[list[str]]:
         sentences = dice.choice(neutral).sentences
@@ -170,14 +180,15 @@ def amid(sample: Sample, neutral: Sequence[Sample], dice: random.Random) -> Samp
 Batch = tuple[list[Sample], list[Sample]]
 
 
-def batches(samples: Sequence[Sample], amid_talk: float, dice: random.Random) -> Iterator[Batch]:
+def batches(samples: Sequence[Sample], stage: Stage, dice: random.Random) -> Iterator[Batch]:
     neutral = [one for one in samples if one.chance <= NEUTRAL_CHANCE and len(one) > 3]
     kept = [one for one in samples if not one.plain or dice.random() < PLAIN_SHARE]
     batch: list[Sample] = []
     for sample in sorted(kept, key=lambda one: len(one) * dice.uniform(0.95, 1.05)):
         batch.append(sample)
         if len(batch) >= BATCH_TEXTS or len(batch) * len(sample) >= BATCH_WORDS:
-            twinned = dice.random() < amid_talk * (2 if len(sample) < 15 else 1)
+            twinned = dice.random() < stage.amid_talk * (2 if len(sample) < 15 else 1)
+            twinned &= len(sample) >= stage.shortest_padded
             yield batch, [amid(one, neutral, dice) for one in batch] * twinned
             batch = []
 
@@ -226,7 +237,7 @@ def fine_tune(
     samples = [sample for sample in map(as_sample, corpus) if len(sample)]
     plan: list[Batch] = []
     for _ in range(stage.epochs):
-        epoch = list(batches(samples, stage.amid_talk, dice))
+        epoch = list(batches(samples, stage, dice))
         plan += dice.sample(epoch, len(epoch))
     learnt = scorer.learnt()
     optimiser = torch.optim.AdamW(learnt.values(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
