@@ -90,7 +90,7 @@ def test_a_transcriber_that_cannot_be_used_is_refused_by_name(spoil, cause, tmp_
 def test_the_papers_encoders_load_from_bin_and_name_a_damaged_one(tiny, tmp_path):
     to_bin(shutil.copytree(tiny["mpnet"], tmp_path / "m"))
     ours, theirs = (
-        TextEncoder(str(name), "text_encoder", False)(["I walk."], 1)[0]
+        TextEncoder(str(name), "text_encoder", False)(["I walk."])[0]
         for name in (tmp_path / "m", tiny["mpnet"])
     )
     assert (ours == theirs).all()

@@ -66,7 +66,7 @@ def test_sound_and_files_in_memory(sample_result):
         ({"source": demur.Answer("a", text=5)}, "text must be a string, not int"),
         ({"text": b"I might"}, "text must be a string"),
         ({"text": [TORN, 5]}, "text 2 must be"),
-        ({"text": TORN, "speaker": 1}, "speaker must be"),
+        ({"text": TORN, "speaker": 1.5}, "speaker must be"),
         ({"text": TORN, "model": 1}, "model must be"),
         ({"text": TORN, "text_column": "Q"}, "need a table"),
     ],

@@ -39,6 +39,7 @@ def train_model(data: Path, recipe: Recipe, out: Path, *, overwrite: bool = Fals
     log.info("Training %s on %d answers.", recipe.name, len(training))
     with folder.staging(last=CONFIG) as stage:
         model = fit(recipe, training, validation, out.resolve().name, stage / METRICS_LOG)
+        model.config.revisions = model.revisions(recipe)
         log.info("The model uses: %s.", ", ".join(model.config.channels))
         save_model(model, stage, write_card(model.config, data.resolve().name))
     return model
@@ -80,7 +81,6 @@ def fit(
     config = ModelConfig(
         name=name,
         recipe=recipe.for_training(),
-        revisions=kind.revisions(recipe),
         own_features=own_names(example.features.own for example in training),
         languages=_languages(training),
         questions=sorted({e.features.question for e in training if e.features.question}),
