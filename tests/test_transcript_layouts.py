@@ -480,7 +480,7 @@ def recognisers():
     }
 
 
-@pytest.mark.parametrize("document", recognisers(), ids=["openai", "deepgram", "aws", "cpp"])
+@pytest.mark.parametrize("document", list(recognisers()), ids=["openai", "deepgram", "aws", "cpp"])
 def test_recognisers_json(document, tmp_path):
     turns = read(saved(tmp_path / "a.json", json.dumps(document)))
     assert talk(turns) == interview(("0", "1"), STARTS)
