@@ -74,6 +74,11 @@ def test_an_untimed_or_unnamed_transcript_lets_nothing_of_the_other_in():
         assert [cue for cue in result.cues if cue.start < 5.7 or 9.8 < cue.end < 15.7] == []
 
 
+def test_one_recordings_rttm_is_not_applied_to_others():
+    with pytest.raises(demur.DemurError, match="goes with one recording"):
+        demur.analyze([TWO, demur.SAMPLE], rttm=CASES / "two.rttm")
+
+
 def test_a_stated_single_speaker_is_believed():
     assert demur.analyze(TWO, speakers=1).status == "ok"
 

@@ -66,9 +66,10 @@ def gather(
             "nothing to analyse: give a recording, transcript, folder, manifest or text"
         )
     if rttm:
-        if len(answers) > 1 and not all(answer.media for answer in answers):
+        if len(answers) > 1:
             raise InputError(
-                "--rttm goes with recordings; for others, use a manifest's rttm column"
+                "--rttm goes with one recording; for more, give each file its recording's name "
+                "in the folder, or use a manifest's rttm column"
             )
         answers[:] = [replace(answer, rttm=answer.rttm or rttm) for answer in answers]
     if speaker or speakers or question or language or track or channel:
