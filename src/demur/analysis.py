@@ -156,9 +156,8 @@ def _scores_by_word(result: Analysis) -> np.ndarray:
     """That of the best stretch that each word is in; NaN for a word in none."""
     best = np.full(len(result.words), np.nan)
     for one in result.curve:
-        if one.first_word is not None and one.last_word is not None:
-            words = slice(one.first_word, one.last_word + 1)
-            best[words] = np.fmax(best[words], one.probability)
+        words = list(one.word_indices)
+        best[words] = np.fmax(best[words], one.probability)
     return best
 
 

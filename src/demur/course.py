@@ -41,12 +41,7 @@ def course_of(analysis: Analysis) -> list[Tenth]:
         for at, w in enumerate(words)
     ]
     said = Counter(places)
-    marked = Counter(
-        places[at]
-        for moment in analysis.moments
-        if moment.first_word is not None and moment.last_word is not None
-        for at in range(moment.first_word, moment.last_word + 1)
-    )
+    marked = Counter(places[at] for moment in analysis.moments for at in moment.word_indices)
     edges = [round(seconds * at / TENTHS, 3) if seconds else None for at in range(TENTHS + 1)]
     return [
         Tenth(

@@ -34,12 +34,7 @@ def located(result: Analysis, text: str | None = None, turns: Sequence[WordRange
         return replace(moment, text=quoted if own else moment.text, start_char=start, end_char=end)
 
     counted = {at for at, word in enumerate(words) if not is_backchannel(word)}
-    covered = {
-        at
-        for moment in result.moments
-        if moment.first_word is not None and moment.last_word is not None
-        for at in range(moment.first_word, moment.last_word + 1)
-    }
+    covered = {at for moment in result.moments for at in moment.word_indices}
     return replace(
         result,
         share=round(len(covered & counted) / max(1, len(counted)), 4),

@@ -136,6 +136,13 @@ class Moment:
     start_char: int | None = None
     end_char: int | None = None
 
+    @property
+    def word_indices(self) -> range:
+        """Empty for a window in which nothing was said."""
+        if self.first_word is None or self.last_word is None:
+            return range(0)
+        return range(self.first_word, self.last_word + 1)
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
