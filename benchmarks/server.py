@@ -1,9 +1,10 @@
 """Measure the server and the report against their targets.
 
-    python benchmarks/server.py [recording] [throughput] [overload] [live] [report] [--speech FILE]
+    python benchmarks/server.py [recording] [throughput] [overload] [live] [memory] [report]
+        [--speech FILE]
 
 `--speech` gives the recording to stream and to upload; the bundled sample is the default.
-The memory figure needs Linux, and the report's needs Chromium.
+The memory figures need Linux, and the report's needs Chromium.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from websockets.sync.client import connect
 
 import demur
 from demur.outputs.report import write_index, write_report
+from timing import watched
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from web_support import SURE, TORN, Command, chromium, invented, live_url, pcm_of, serve_command
@@ -34,6 +36,7 @@ from web_support import SURE, TORN, Command, chromium, invented, live_url, pcm_o
 ANSWER = f"{TORN} {SURE} {TORN} {SURE}"  # 56 words, near BAH's usual length
 BYTES_A_SECOND = 32_000
 PHRASE_GAP_SECONDS = 0.5
+UPLOADERS = 4
 FRAMES = """async (selector) => {
   const box = document.querySelector(selector), gaps = [];
   for (let last = await new Promise(requestAnimationFrame); gaps.length < 120; ) {
@@ -122,7 +125,8 @@ def overload(server: Command, speech: Path) -> None:
     judge(f"{figure} ({after / before:.3f}x)", "flat, within 2%", after < 1.02 * before)
 
 
-def live(server: Command, speech: Path) -> None:
+def stream(server: Command, speech: Path) -> list[tuple[float, dict]]:
+    """Speak in real time: each message that comes back, and when."""
     sound = pcm_of(speech)
     sound *= -(-30 * BYTES_A_SECOND // len(sound))  # at least 30 s
     sound += bytes(4 * BYTES_A_SECOND)
@@ -137,21 +141,53 @@ def live(server: Command, speech: Path) -> None:
             socket.send('{"type": "end"}')
 
         threading.Thread(target=speak).start()
-        *updates, (_, final) = [(time.perf_counter() - start, json.loads(m)) for m in socket]
+        return [(time.perf_counter() - start, json.loads(message)) for message in socket]
+
+
+def lags_of(messages: list[tuple[float, dict]]) -> list[float]:
+    *updates, (_, final) = messages
     words = final["words"]
     starts = [word["start"] for word in words[1:]] + [final["duration"]]
     ends = [
         w["end"] for w, at in zip(words, starts, strict=True) if at - w["end"] >= PHRASE_GAP_SECONDS
     ]
     # From the end of a phrase to the first update that has heard that far.
-    lags = [
+    return [
         min((at for at, update in updates if update["duration"] >= end), default=float("inf")) - end
         for end in ends
     ]
+
+
+def live(server: Command, speech: Path) -> None:
+    *updates, (_, final) = messages = stream(server, speech)
+    lags = lags_of(messages)
     figure = f"Live, {len(lags)} phrases in {final['duration']:.0f} s: median {median(lags):.1f} s"
     judge(f"{figure} behind, worst {max(lags):.1f} s", "at most 3 s", max(lags) <= 3)
     drift = abs(updates[-1][1]["probability"] - final["probability"])
     print(f"    the last running probability differs from the final one by {drift:.3f}")
+
+
+def memory(server: Command, speech: Path) -> None:
+    files, done = {"file": (speech.name, speech.read_bytes())}, threading.Event()
+
+    def upload() -> None:
+        while not done.is_set():
+            server.client.post("/v1/analyze", files=files).raise_for_status()
+            post_texts(server, 1, 1)
+
+    with watched(server.process.pid) as usage, ThreadPoolExecutor(UPLOADERS + 2) as pool:
+        uploads = [pool.submit(upload) for _ in range(UPLOADERS)]
+        try:
+            time.sleep(5)  # so that the uploads have every worker that they can get
+            sessions = list(pool.map(stream, [server] * 2, [speech] * 2))
+        finally:
+            done.set()
+        for one in uploads:
+            one.result()
+    figure = f"Two live sessions beside {UPLOADERS} uploaders: {usage.megabytes:.0f} MB at most"
+    judge(f"{figure}, in all processes", "under 2,000 MB", usage.megabytes < 2000)
+    lags = [lag for messages in sessions for lag in lags_of(messages)]
+    print(f"    live updates were a median {median(lags):.1f} s behind, worst {max(lags):.1f} s")
 
 
 def report(server: Command, speech: Path) -> None:
@@ -186,7 +222,9 @@ def report(server: Command, speech: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recording, throughput, overload, live, report)}
+    parts = {
+        part.__name__: part for part in (recording, throughput, overload, live, memory, report)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--speech", type=Path, default=demur.SAMPLE)

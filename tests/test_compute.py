@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ctranslate2
@@ -242,3 +243,20 @@ def test_a_loaded_model_needs_its_folder_no_more(tmp_path):
     shutil.rmtree(tmp_path / "mine")
     result = demur.analyze(demur.SAMPLE, model=model)
     assert (result.status, result.model) == ("ok", "mine")
+
+
+def test_a_limited_pool_shares_its_workers_and_closes_a_spare(tmp_path):
+    pool, started, go = pools.Pool(), tmp_path / "started", tmp_path / "go"
+    with ThreadPoolExecutor(4) as threads:
+        with pool.limited(1, patience=600):
+            (first,) = set(threads.map(pool.call, [os.getpid] * 8))
+        with pool.limited(1, patience=0.01):
+            os.mkfifo(started)
+            os.mkfifo(go)
+            long = threads.submit(pool.call, os.system, f"echo > {started}; cat {go}")
+            started.read_text()
+            spares = {pool.call(os.getpid) for _ in range(2)}
+            go.write_text("")
+            long.result()
+    assert len(spares - {first}) == len(spares) == 1
+    assert sum(map(psutil.pid_exists, {first, *spares})) == 1

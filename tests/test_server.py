@@ -3,7 +3,6 @@
 import io
 import json
 import socket
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,10 +13,9 @@ from websockets.sync.client import connect
 
 import demur
 from demur.errors import InputError
-from demur.server import engine
 from demur.server.app import bind
 from demur.server.settings import Settings
-from web_support import TORN, live_url, sample_analysis, sample_video, serve_command, serving
+from web_support import TORN, held, live_url, sample_analysis, sample_video, serve_command, serving
 
 TOKEN = "a-token-for-the-tests"
 SAMPLE = {"file": ("answer.flac", demur.SAMPLE.read_bytes())}
@@ -197,19 +195,10 @@ def test_a_stalled_upload_gives_up_its_place(strict):
 
 
 def test_a_full_queue_refuses_while_the_server_stays_responsive(strict, monkeypatch):
-    entered, release, analyze = threading.Semaphore(0), threading.Event(), engine.analyze_answer
-
-    def held(*arguments, **options):
-        entered.release()
-        release.wait(60)
-        return analyze(*arguments, **options)
-
-    monkeypatch.setattr(engine, "analyze_answer", held)
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool, held(monkeypatch) as (added, _):
         waiting = [pool.submit(strict.post, "/v1/analyze", data={"text": TORN}) for _ in range(2)]
-        assert all(entered.acquire(timeout=60) for _ in waiting)
+        assert all(added.acquire(timeout=60) for _ in waiting)
         refused, health = strict.post("/v1/analyze", data={"text": TORN}), strict.get("/healthz")
-        release.set()
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
     assert [health.status_code, *(one.result().status_code for one in waiting)] == [200] * 3
     assert strict.post("/v1/analyze", data={"text": TORN}).status_code == 200

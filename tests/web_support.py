@@ -18,10 +18,12 @@ import pytest
 import uvicorn
 
 import demur
+from demur import batch
 from demur.inputs.audio import audio_tracks
 from demur.records import Analysis, Contours, Cue, Moment, Part, Unusable, Word
 from demur.server.app import bind, configure
 from demur.server.engine import running_engine
+from demur.server.queues import ParcelQueue
 from demur.server.settings import Settings
 
 TORN = "Um, I know I should walk more, but I keep putting it off. Maybe next month, I guess."
@@ -126,6 +128,29 @@ def serving(store: Path, **settings: object) -> Iterator[httpx.Client]:
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def held(monkeypatch) -> Iterator[tuple[threading.Semaphore, list[list[demur.Answer]]]]:
+    """No parcel ends within the block. Gives a count of answers queued, and the parcels begun."""
+    added, release, parcels = threading.Semaphore(0), threading.Event(), []
+    add, run = ParcelQueue.add, batch.run_parcel
+
+    def counted(*arguments):
+        added.release()
+        return add(*arguments)
+
+    def waiting(*arguments):
+        parcels.append(arguments[-1])
+        release.wait(60)
+        return run(*arguments)
+
+    monkeypatch.setattr(ParcelQueue, "add", counted)
+    monkeypatch.setattr(batch, "run_parcel", waiting)
+    try:
+        yield added, parcels
+    finally:
+        release.set()
 
 
 @dataclass

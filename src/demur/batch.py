@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from demur.analysis import analyze_answer, failure
-from demur.compute.pools import ANALYSTS
-from demur.compute.workers import map_answers
+from demur.compute.pools import ANALYSTS, Run
+from demur.compute.workers import map_answers, run_parcel
 from demur.errors import CrashError, InputError
 from demur.inputs.listing import Listing
 from demur.models.base import Model, ModelConfig
@@ -92,9 +92,10 @@ def _with_input(analysis: Analysis, answer: Answer) -> Analysis:
     return replace(analysis, media=media, columns=_columns(answer))
 
 
-def analyze_one(answer: Answer, model: Model) -> list[Analysis]:
-    (analyses,) = analyze_answers([answer], model)
-    return analyses
+def analyze_parcel(model: Model, workers: int, answers: list[Answer]) -> list[list[Analysis]]:
+    """For a caller that packs its own parcels, and runs up to `workers` of them at once."""
+    job = _Job(model)
+    return run_parcel(job, job.crashed, Run(workers), answers)
 
 
 def analyze_answers(

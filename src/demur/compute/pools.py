@@ -1,9 +1,10 @@
 """Worker processes, started on demand and kept warm. One that dies is replaced."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from threading import BoundedSemaphore, Lock
+from contextlib import contextmanager
+from threading import BoundedSemaphore, Condition
 from typing import Any, Self, TypeVar
 
 from demur.compute.hardware import MAX_WORKERS, cores, limit_cores, one_blas_thread
@@ -30,9 +31,14 @@ class Run:
 
 
 class Pool:
-    """Any thread may call. Calls that overlap share the cores."""
+    """Any thread may call. Calls that overlap share the cores.
 
-    def __init__(self) -> None:
+    When `size` workers are busy, a call waits for one. After `patience` seconds it starts a spare,
+    so that a long call holds up no other for long.
+    """
+
+    def __init__(self, size: int = MAX_WORKERS, patience: float = 0) -> None:
+        self._size, self._patience = size, patience
         self._reset()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
@@ -40,7 +46,17 @@ class Pool:
     def _reset(self) -> None:
         self._idle: list[WorkerProcess] = []
         self._busy = 0
-        self._turn, self._counting = BoundedSemaphore(MAX_WORKERS), Lock()
+        self._turn, self._counting = BoundedSemaphore(MAX_WORKERS), Condition()
+
+    @contextmanager
+    def limited(self, size: int, patience: float) -> Iterator[None]:
+        with self._counting:
+            before, (self._size, self._patience) = (self._size, self._patience), (size, patience)
+            self._close_spares()
+        try:
+            yield
+        finally:
+            self._size, self._patience = before
 
     def call(
         self, function: Callable[..., Result], *arguments: Any, run: Run | None = None
@@ -49,6 +65,7 @@ class Pool:
         run = run or Run()
         with self._turn:
             with self._counting:
+                self._counting.wait_for(self._has_room, self._patience)
                 process = self._warmest()
                 self._busy += 1
                 share = max(1, cores() // max(run.workers, self._busy))
@@ -62,6 +79,17 @@ class Pool:
                 with self._counting:
                     self._busy -= 1
                     self._idle.append(process)
+                    self._close_spares()
+                    self._counting.notify()
+
+    def _has_room(self) -> bool:
+        return bool(self._idle) or self._busy < self._size
+
+    def _close_spares(self) -> None:
+        """One stays while the others are busy, or the next call would have to start it again."""
+        self._idle.sort(key=lambda process: process.usable)
+        while len(self._idle) > max(1, self._size - self._busy):
+            self._idle.pop(0).close()
 
     def _warmest(self) -> WorkerProcess:
         while self._idle:
@@ -79,4 +107,5 @@ def _on_cores(share: int, function: Callable[..., Result], *arguments: Any) -> R
 
 ANALYSTS = Pool()
 # For probing and converting media. These load no model, and never wait for an analysis.
-DECODERS = Pool()
+# Most calls end sooner than a process starts.
+DECODERS = Pool(1, patience=1)

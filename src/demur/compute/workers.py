@@ -37,7 +37,7 @@ def map_answers(
             yield from results
         return
     with Run(workers_for(len(answers))) as run:
-        here = partial(_run_parcel, work, crashed, run)
+        here = partial(run_parcel, work, crashed, run)
         for results in map_in_order(here, parcels(answers, run.workers), run.workers):
             yield from results
 
@@ -70,9 +70,10 @@ def _by_name(answer: Answer) -> Answer:
     return answer
 
 
-def _run_parcel(
+def run_parcel(
     work: Work[Result], crashed: Callable[[Answer], Result], run: Run, parcel: list[Answer]
 ) -> list[Result]:
+    """Texts on this thread; a parcel with a recording in a worker process."""
     if not (has_inherited_models() or any(answer.media for answer in parcel)):
         return _run_here(work, parcel, run.workers)
     try:
@@ -80,7 +81,7 @@ def _run_parcel(
     except CrashError:
         if len(parcel) == 1 or run.ended:
             return list(map(crashed, parcel))
-        return [_run_parcel(work, crashed, run, [answer])[0] for answer in parcel]
+        return [run_parcel(work, crashed, run, [answer])[0] for answer in parcel]
 
 
 def _run_here(work: Work[Result], parcel: list[Answer], workers: int) -> list[Result]:
@@ -91,4 +92,4 @@ def _on_cluster_worker(
     work: Work[Result], crashed: Callable[[Answer], Result], parcel: list[Answer]
 ) -> list[Result]:
     with one_blas_thread():
-        return _run_parcel(work, crashed, Run(workers_for(cores())), parcel)
+        return run_parcel(work, crashed, Run(workers_for(cores())), parcel)

@@ -12,29 +12,33 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from uuid import uuid4
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, Request, Response
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from demur.analysis import analyze_answer
 from demur.api import SAMPLE
-from demur.batch import analyze_one
+from demur.batch import analyze_parcel
 from demur.compute.hardware import MAX_WORKERS, one_blas_thread, workers_for
-from demur.compute.pools import DECODERS
-from demur.compute.runtime import Runtime
+from demur.compute.pools import ANALYSTS, DECODERS
+from demur.compute.workers import RECORDINGS_AT_ONCE
 from demur.errors import ModelError
 from demur.inputs.media import lasts_longer
 from demur.models.base import Model
 from demur.records import Analysis, Answer
+from demur.server.queues import ALONE, ClientLeftError, ParcelQueue
 from demur.server.settings import Settings
 from demur.server.uploads import Submission, scratch_folder, to_answer
 
 Result = TypeVar("Result")
 
-# Two, so that a short answer can pass an hour-long one. The other workers are for live sessions.
-RECORDINGS_AT_ONCE = 2
-CLIENT_LEFT = 499
+# Two, so that a short answer can pass an hour-long one. Each holds the models, which take
+# most of the server's memory, so live sessions share the two with uploads.
+WORKERS = 2
+PATIENCE_SECONDS = 10  # longer than a parcel of short recordings takes
+# A parcel's results arrive together, so longer answers than these do not share one with others.
+SHORT_SECONDS, SHORT_CHARACTERS = 60, 4000
+PARCEL_CHARACTERS = 200_000  # the vectors of all its words are in memory together
 # A message's last clause, if it names an option. What users wrote is in quotation marks.
 _ABOUT_OPTIONS = re.compile(r'[.;](?=[^.;"]* --[a-z])[^.;"]*$')
 
@@ -42,24 +46,37 @@ _ABOUT_OPTIONS = re.compile(r'[.;](?=[^.;"]* --[a-z])[^.;"]*$')
 class Engine:
     def __init__(self, model: Model, settings: Settings, scratch: Path) -> None:
         self.model, self.settings, self.scratch = model, settings, scratch
-        self._text_runtime = Runtime(workers_for(MAX_WORKERS))
-        # Twice the workers, so that the next text is ready whenever the encoder comes free.
-        self._texts = ThreadPoolExecutor(2 * self._text_runtime.workers)
-        self._recordings = ThreadPoolExecutor(RECORDINGS_AT_ONCE)
-        self._recording_turn = asyncio.Semaphore(RECORDINGS_AT_ONCE)
+        lanes = workers_for(MAX_WORKERS)
+        self._readers = ThreadPoolExecutor(2 * lanes)
+        self._read = partial(analyze_parcel, model, lanes)
+        # Two queues, so that a short text never waits behind a long one.
+        self._short_texts = _queue(self._readers, self._read, lanes)
+        self._long_texts = _queue(self._readers, self._read, lanes)
+        self._listeners = ThreadPoolExecutor(WORKERS)
+        self._recordings = _queue(self._listeners, self._listen, WORKERS)
+        self._recording_turn = asyncio.Semaphore(WORKERS)
         self.live = ThreadPoolExecutor(settings.max_live)
         self.live_sessions = 0
 
     def warm_up(self) -> None:
         """Load every engine now, so that no request waits for one, or finds one missing."""
         DECODERS.call(lasts_longer, SAMPLE, self.settings.max_seconds)
-        (heard,) = analyze_one(Answer("sample", media=SAMPLE), self.model)
+        ((heard,),) = self._listen([Answer("sample", media=SAMPLE)])
         if heard.status == "error":
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
-        self._text_runtime.run(analyze_answer, Answer("sample", text=heard.transcript), self.model)
+        self._read([Answer("sample", text=heard.transcript)])
+
+    def _listen(self, parcel: list[Answer]) -> list[list[Analysis]]:
+        """A lone parcel gets all the cores, unless a live session will want its share."""
+        return analyze_parcel(self.model, WORKERS if self.live_sessions else 1, parcel)
+
+    def count_live_sessions(self, change: int) -> None:
+        """While there are any, uploads leave them a worker."""
+        self.live_sessions += change
+        self._recordings.set_lanes(WORKERS - bool(self.live_sessions))
 
     def close(self) -> None:
-        for pool in (self._texts, self._recordings, self.live):
+        for pool in (self._readers, self._listeners, self.live):
             pool.shutdown(cancel_futures=True)
 
     @asynccontextmanager
@@ -79,18 +96,37 @@ class Engine:
         return to_answer(*arguments)
 
     async def analyze(self, answer: Answer, request: Request) -> list[Analysis]:
-        if answer.media is None:
-            work = partial(self._text_runtime.run, analyze_answer, answer, self.model)
-            found = await on(self._texts, work)
+        if answer.media:
+            queue, room = self._recordings, await self._room_for_recording(answer.media)
+        elif answer.text and len(answer.text) <= SHORT_CHARACTERS:
+            queue, room = self._short_texts, self._room_for_text(answer.text)
         else:
-            found = await self.on_recording(partial(analyze_one, answer, self.model), request)
+            queue, room = self._long_texts, ALONE
+        found = await queue.add(answer, room, request.is_disconnected)
         return [_for_a_client(analysis, answer) for analysis in found]
+
+    def _room_for_text(self, text: str) -> float:
+        if self.model.config.recipe.reasoner:  # it is asked about one answer at a time
+            return ALONE
+        return len(text) / PARCEL_CHARACTERS
+
+    async def _room_for_recording(self, media: Path) -> float:
+        if self._recordings.free_lanes:  # it will not wait, so its length need not be found
+            return ALONE
+        long = await run_in_threadpool(DECODERS.call, lasts_longer, media, SHORT_SECONDS)
+        return ALONE if long else 1 / RECORDINGS_AT_ONCE
 
     async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
         async with self._recording_turn:
             if await request.is_disconnected():
-                raise HTTPException(CLIENT_LEFT, "the client left")
-            return await on(self._recordings, work)
+                raise ClientLeftError
+            return await on(self._listeners, work)
+
+
+def _queue(
+    pool: Executor, analyze: Callable[[list[Answer]], list[list[Analysis]]], lanes: int
+) -> ParcelQueue[Answer, list[Analysis]]:
+    return ParcelQueue(lambda parcel: on(pool, partial(analyze, parcel)), lanes)
 
 
 def _for_a_client(analysis: Analysis, answer: Answer) -> Analysis:
@@ -108,7 +144,11 @@ async def on(pool: Executor, work: Callable[[], Result]) -> Result:
 
 @contextmanager
 def running_engine(model: Model, settings: Settings) -> Iterator[Engine]:
-    with scratch_folder() as scratch, one_blas_thread():
+    with (
+        scratch_folder() as scratch,
+        one_blas_thread(),
+        ANALYSTS.limited(WORKERS, PATIENCE_SECONDS),
+    ):
         engine = Engine(model, settings, scratch)
         try:
             engine.warm_up()

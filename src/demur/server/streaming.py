@@ -38,7 +38,7 @@ async def live(
         if engine.live_sessions >= engine.settings.max_live:
             reason = f"{engine.settings.max_live} live sessions are running; try again shortly"
             return await _fail(socket, BUSY, reason)
-        engine.live_sessions += 1
+        engine.count_live_sessions(+1)
         try:
             if (speaker or "").strip().casefold() == ALL:
                 raise InputError("a live session follows one speaker; name them in place of all")
@@ -47,7 +47,7 @@ async def live(
         except DemurError as error:
             return await _fail(socket, BAD_INPUT, str(error))
         finally:
-            engine.live_sessions -= 1
+            engine.count_live_sessions(-1)
         await socket.close(code)
     return None
 
