@@ -6,6 +6,7 @@ Python and the server have their models loaded; the command is a whole process.
 """
 
 import http.client
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +17,9 @@ import numpy as np
 
 import demur
 import workloads
+from demur.compute.batching import chunks
 from demur.compute.hardware import cores
+from demur.server.uploads import MOST_TEXTS
 from timing import DEMUR, recordings, run_cases, seconds_and_usage, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -36,19 +39,28 @@ def upload_all(server, paths):
         list(pool.map(partial(upload, server), paths))
 
 
-def post_all(server, texts):
+def post(server, route, kind, bodies):
     """With the standard library's client, which takes the least CPU from the server."""
 
     def client(share):
         connection = http.client.HTTPConnection(server.client.base_url.netloc.decode())
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        for text in share:
-            connection.request("POST", "/v1/analyze", urlencode({"text": text}).encode(), headers)
+        for body in share:
+            connection.request("POST", route, body.encode(), {"Content-Type": kind})
             reply = connection.getresponse()
             assert (reply.status, bool(reply.read())) == (200, True)
 
     with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(client, [texts[at::CLIENTS] for at in range(CLIENTS)]))
+        list(pool.map(client, [bodies[at::CLIENTS] for at in range(CLIENTS)]))
+
+
+def post_all(server, texts):
+    bodies = [urlencode({"text": text}) for text in texts]
+    post(server, "/v1/analyze", "application/x-www-form-urlencoded", bodies)
+
+
+def post_lists(server, texts):
+    bodies = [json.dumps({"texts": some}) for some in chunks(texts, MOST_TEXTS)]
+    post(server, "/v1/analyze/texts", "application/json", bodies)
 
 
 def three_ways(title, source, over_http, scratch, rounds=1):
@@ -90,7 +102,8 @@ def study(data, voiced, scratch):
 
 def texts(data, voiced, scratch):
     chosen, manifest = workloads.many_texts(data, scratch)
-    three_ways("10,000 texts", manifest, partial(post_all, texts=chosen), scratch)
+    for title, send in [("in lists", post_lists), ("a request for each", post_all)]:
+        three_ways(f"10,000 texts, {title}", manifest, partial(send, texts=chosen), scratch)
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ def test_the_extension_examples_run(study, cli, tiny, monkeypatch):
 def test_the_servers_examples_run(study, cli, run_ffmpeg, tmp_path, capsys):
     run_ffmpeg("-i", demur.SAMPLE, "mono.wav")
     with serving(tmp_path / "store") as client:
-        assert run_examples("server", cli, {":8000": f":{client.base_url.port}"}) == 3
+        assert run_examples("server", cli, {":8000": f":{client.base_url.port}"}) == 4
     assert "final 0." in capsys.readouterr().out
 
 

@@ -81,6 +81,33 @@ def test_waiting_texts_share_a_parcel_and_get_the_results_that_they_would_alone(
     assert len(parcels[TEXT_LANES]) == 1  # the long one, while the short ones' lanes are taken
 
 
+def test_a_list_of_texts_gets_the_results_that_they_would_alone(client):
+    texts, asked = [TORN, SURE, "Um", TORN], {"question": "bah:4"}
+    reply = client.post("/v1/analyze/texts", json={"texts": [*texts, ""]} | asked)
+    *results, empty = reply.json()
+    assert results == [
+        client.post("/v1/analyze", data={"text": text, "id": number} | asked).json()
+        for number, text in enumerate(texts, 1)
+    ]
+    assert (empty["status"], empty["reason"]) == ("abstained", "no answer")
+    assert client.post("/v1/analyze/texts", json={"texts": []}).json() == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"texts": TORN},
+        {"texts": ["a"] * 1001},
+        {"texts": ["half an emoji \ud83d"]},
+        {"texts": [TORN], "speaker": "all"},
+    ],
+)
+def test_a_bad_list_of_texts_is_refused(client, body):
+    headers = {"Content-Type": "application/json"}
+    reply = client.post("/v1/analyze/texts", content=json.dumps(body), headers=headers)
+    assert (reply.status_code, reply.json()["status"]) == (422, "error")
+
+
 def test_waiting_recordings_share_a_parcel(client, monkeypatch):
     results, parcels = one_after_another(client, monkeypatch, [{"files": SAMPLE}] * 4)
     assert results == [sample_analysis().to_dict() | {"id": "answer.flac", "media": None}] * 4

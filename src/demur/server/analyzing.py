@@ -28,7 +28,7 @@ from demur.outputs.report.view import headline
 from demur.records import ALL, Analysis, Answer
 from demur.server.choices import choices
 from demur.server.engine import TheEngine, json_response
-from demur.server.uploads import Submission, parse_upload
+from demur.server.uploads import Submission, Texts, parse_upload
 
 router = APIRouter(tags=["analysis"])
 
@@ -81,6 +81,13 @@ async def analyze(
     status = {None: 200, "limit": 413}.get(analyses[0].cause, 422)
     several = status == 200 and (answer.speaker or "").strip().casefold() == ALL
     return json_response(replies if several else replies[0], status)
+
+
+@router.post("/v1/analyze/texts", response_model=list[Analysis], responses=REFUSALS)
+async def analyze_texts(body: Texts, request: Request, engine: TheEngine) -> Response:
+    """Analyse many texts, which is faster than a request for each. Results are in their order."""
+    analyses = await engine.analyze_texts(body.answers(), request)
+    return await run_in_threadpool(lambda: json_response([one.to_dict() for one in analyses]))
 
 
 def playback(answer: Answer, analysis: Analysis) -> Plan | None:

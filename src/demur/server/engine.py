@@ -21,7 +21,7 @@ from demur.api import SAMPLE
 from demur.batch import analyze_parcel
 from demur.compute.hardware import MAX_WORKERS, one_blas_thread, workers_for
 from demur.compute.pools import ANALYSTS, DECODERS
-from demur.compute.workers import RECORDINGS_AT_ONCE
+from demur.compute.workers import RECORDINGS_AT_ONCE, TEXTS_AT_ONCE
 from demur.errors import ModelError
 from demur.inputs.media import lasts_longer
 from demur.models.base import Model
@@ -105,10 +105,18 @@ class Engine:
         found = await queue.add(answer, room, request.is_disconnected)
         return [_for_a_client(analysis, answer) for analysis in found]
 
+    async def analyze_texts(self, answers: list[Answer], request: Request) -> list[Analysis]:
+        queued = (
+            self._long_texts.add(one, self._room_for_text(one.text or ""), request.is_disconnected)
+            for one in answers
+        )
+        found = await asyncio.gather(*queued)
+        return [_for_a_client(its[0], answer) for its, answer in zip(found, answers, strict=True)]
+
     def _room_for_text(self, text: str) -> float:
         if self.model.config.recipe.reasoner:  # it is asked about one answer at a time
             return ALONE
-        return len(text) / PARCEL_CHARACTERS
+        return max(len(text) / PARCEL_CHARACTERS, 1 / TEXTS_AT_ONCE)
 
     async def _room_for_recording(self, media: Path) -> float:
         if self._recordings.free_lanes:  # it will not wait, so its length need not be found

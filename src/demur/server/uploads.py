@@ -6,11 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import UploadFile
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from demur.compute.pools import DECODERS
 from demur.errors import InputError, LimitError
@@ -18,16 +18,27 @@ from demur.inputs.files import MANIFEST_SUFFIXES, MAX_TEXT_FILE_BYTES, TRANSCRIP
 from demur.inputs.media import lasts_longer
 from demur.inputs.utterances import holds_utterances
 from demur.records import Answer
+from demur.server.settings import MEGABYTE
 
 Parsed = TypeVar("Parsed")
 
 SCRATCH_PREFIX, LOCK = "demur-uploads-", "in-use.lock"
 LONGEST_NAME = 255
+MOST_TEXTS = 1000
 WORDS_SUFFIXES = (*TRANSCRIPT_SUFFIXES, *sorted(MANIFEST_SUFFIXES))
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat version|\[playlist\])", re.IGNORECASE)
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\ud800-\udfff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\d) *(\.|$)", re.IGNORECASE)  # on Windows
 _COLUMNS = TypeAdapter(dict[str, Any])
+
+Question = Annotated[
+    str | None,
+    Field(max_length=2000, description="Your name or wording for it, or bah:1 to bah:7."),
+]
+Language = Annotated[
+    str | None,
+    Field(max_length=50, description="The answer's language, such as en; else detected."),
+]
 
 
 class Submission(BaseModel):
@@ -38,12 +49,8 @@ class Submission(BaseModel):
     transcript: UploadFile | None = Field(None, description="The recording's transcript or RTTM.")
     rttm: UploadFile | None = Field(None, description="Who speaks when, beside a transcript.")
     id: str | None = Field(None, max_length=4000, description="Its name; else the file's.")
-    question: str | None = Field(
-        None, max_length=2000, description="Your name or wording for it, or bah:1 to bah:7."
-    )
-    language: str | None = Field(
-        None, max_length=50, description="The answer's language, such as en; else detected."
-    )
+    question: Question = None
+    language: Language = None
     participant: str | None = Field(None, max_length=200, description="Who is answering.")
     speaker: str | None = Field(
         None, max_length=200, description="Whose words: a name, a number, participant or all."
@@ -52,6 +59,24 @@ class Submission(BaseModel):
     track: int | None = Field(None, ge=1, description="The audio track to use.")
     channel: int | None = Field(None, ge=1, description="The audio channel to use; 1 is left.")
     columns: str | None = Field(None, description="Your own columns for it, as a JSON object.")
+
+
+class Texts(BaseModel):
+    """Many typed answers to one question."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    texts: list[Annotated[str, Field(max_length=MEGABYTE)]] = Field(
+        max_length=MOST_TEXTS, description=f"Up to {MOST_TEXTS:,} answers."
+    )
+    question: Question = None
+    language: Language = None
+
+    def answers(self) -> list[Answer]:
+        return [
+            Answer(str(number), text=text or None, question=self.question, language=self.language)
+            for number, text in enumerate(self.texts, 1)
+        ]
 
 
 @contextmanager
