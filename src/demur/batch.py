@@ -93,9 +93,9 @@ def _with_input(analysis: Analysis, answer: Answer) -> Analysis:
 
 
 def analyze_parcel(model: Model, workers: int, answers: list[Answer]) -> list[list[Analysis]]:
-    """For a caller that packs its own parcels, and runs up to `workers` of them at once."""
+    """For a server, which packs its own parcels, and runs up to `workers` of them at once."""
     job = _Job(model)
-    return run_parcel(job, job.crashed, Run(workers), answers)
+    return run_parcel(job, job.crashed, Run(workers, frugal=True), answers)
 
 
 def analyze_answers(

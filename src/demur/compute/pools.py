@@ -16,8 +16,9 @@ Result = TypeVar("Result")
 class Run:
     """Calls that belong together. Leaving the block stops those that are still under way."""
 
-    def __init__(self, workers: int = 1) -> None:
+    def __init__(self, workers: int = 1, *, frugal: bool = False) -> None:
         self.workers = workers  # how many calls it means to have running
+        self.frugal = frugal  # whether to give back the memory that a large parcel took
         self.busy: set[WorkerProcess] = set()
         self.ended = False
 

@@ -3,7 +3,9 @@
 Recordings go to worker processes, so that a decoder that crashes or hangs costs only its own file.
 """
 
+import ctypes
 import math
+import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,6 +26,7 @@ Work = Callable[[Answer], Result]
 
 # A parcel's results arrive together, so this is also the most that a killed worker loses.
 RECORDINGS_AT_ONCE, RECORDINGS_ON_GPU, TEXTS_AT_ONCE = 4, 16, 1024
+LARGE_PARCEL = 3
 
 
 def map_answers(
@@ -74,18 +77,23 @@ def run_parcel(
     work: Work[Result], crashed: Callable[[Answer], Result], run: Run, parcel: list[Answer]
 ) -> list[Result]:
     """Texts on this thread; a parcel with a recording in a worker process."""
+    trim = run.frugal and len(parcel) >= LARGE_PARCEL
     if not (has_inherited_models() or any(answer.media for answer in parcel)):
-        return _run_here(work, parcel, run.workers)
+        return _run_here(work, parcel, run.workers, trim)
     try:
-        return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), 1, run=run)
+        return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), 1, trim, run=run)
     except CrashError:
         if len(parcel) == 1 or run.ended:
             return list(map(crashed, parcel))
         return [run_parcel(work, crashed, run, [answer])[0] for answer in parcel]
 
 
-def _run_here(work: Work[Result], parcel: list[Answer], workers: int) -> list[Result]:
-    return Runtime(workers).run(side_by_side, work, parcel)
+def _run_here(work: Work[Result], parcel: list[Answer], workers: int, trim: bool) -> list[Result]:
+    results = Runtime(workers).run(side_by_side, work, parcel)
+    # glibc keeps the holes in its heap, so a process would stay as large as it has ever been.
+    if trim and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+    return results
 
 
 def _on_cluster_worker(
