@@ -145,17 +145,14 @@ def stream(server: Command, speech: Path) -> list[tuple[float, dict]]:
 
 
 def lags_of(messages: list[tuple[float, dict]]) -> list[float]:
-    *updates, (_, final) = messages
+    _, final = messages[-1]
     words = final["words"]
     starts = [word["start"] for word in words[1:]] + [final["duration"]]
     ends = [
         w["end"] for w, at in zip(words, starts, strict=True) if at - w["end"] >= PHRASE_GAP_SECONDS
     ]
-    # From the end of a phrase to the first update that has heard that far.
-    return [
-        min((at for at, update in updates if update["duration"] >= end), default=float("inf")) - end
-        for end in ends
-    ]
+    # From the end of a phrase to the first result that has heard that far.
+    return [min(at for at, result in messages if result["duration"] >= end) - end for end in ends]
 
 
 def live(server: Command, speech: Path) -> None:

@@ -73,7 +73,8 @@ def run_examples(name, cli, swaps=None, extra=(), inline=False):
         for line in re.findall(r"^curl .*", block, re.MULTILINE):
             program("curl")
             reply = subprocess.check_output([*shlex.split(line), "--silent", "--noproxy", "*"])
-            assert json.loads(reply)["status"] == "ok"
+            results = json.loads(reply if reply.startswith(b"[") else b"[%b]" % reply)
+            assert {result["status"] for result in results} == {"ok"}
             ran += 1
     return ran
 

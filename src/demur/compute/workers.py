@@ -90,10 +90,15 @@ def run_parcel(
 
 def _run_here(work: Work[Result], parcel: list[Answer], workers: int, trim: bool) -> list[Result]:
     results = Runtime(workers).run(side_by_side, work, parcel)
-    # glibc keeps the holes in its heap, so a process would stay as large as it has ever been.
-    if trim and sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
+    if trim:
+        trim_heap()
     return results
+
+
+def trim_heap() -> None:
+    """glibc keeps the holes in its heap, so a process would stay as large as it has ever been."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _on_cluster_worker(

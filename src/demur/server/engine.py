@@ -21,7 +21,7 @@ from demur.api import SAMPLE
 from demur.batch import analyze_parcel
 from demur.compute.hardware import MAX_WORKERS, one_blas_thread, workers_for
 from demur.compute.pools import ANALYSTS, DECODERS
-from demur.compute.workers import RECORDINGS_AT_ONCE, TEXTS_AT_ONCE
+from demur.compute.workers import RECORDINGS_AT_ONCE, TEXTS_AT_ONCE, trim_heap
 from demur.errors import ModelError
 from demur.inputs.media import lasts_longer
 from demur.models.base import Model
@@ -64,6 +64,7 @@ class Engine:
         ((heard,),) = self._listen([Answer("sample", media=SAMPLE)])
         if heard.status == "error":
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
+        ANALYSTS.call(trim_heap)  # on a first run, the worker has just converted the models
         self._read([Answer("sample", text=heard.transcript)])
 
     def _listen(self, parcel: list[Answer]) -> list[list[Analysis]]:
