@@ -9,17 +9,24 @@ import csv
 import operator
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 import demur
+import peer
 import workloads
 from demur.compute.batching import chunks
 from demur.compute.hardware import cores
 from demur.inputs.sources import list_answers
-from demur.signals.pretrained.hub import fetch, whisper_folder
-from speech_quality import filler_matches, in_a_noisy_room, reference_words, word_error_rate
+from demur.signals.pretrained.hub import fetch
+from speech_quality import (
+    difference_interval,
+    filler_matches,
+    in_a_noisy_room,
+    reference_words,
+    timing_errors,
+    word_error_rate,
+)
 from timing import (
     DEMUR,
     compare,
@@ -32,20 +39,8 @@ from timing import (
 )
 
 WHISPER = "openai/whisper-base"
+VOICED_ANSWERS = 170  # over an hour
 TEXT = "I want to stop but I keep putting it off."
-
-
-def faster_whisper():
-    from faster_whisper import WhisperModel
-
-    model = WhisperModel(str(whisper_folder(WHISPER)), compute_type="int8", cpu_threads=cores())
-
-    def transcribe(path):
-        segments, _ = model.transcribe(str(path), word_timestamps=True)
-        return " ".join(segment.text for segment in segments).split()
-
-    transcribe(demur.SAMPLE)
-    return transcribe
 
 
 def warm():
@@ -55,50 +50,49 @@ def warm():
 
 def tuned(data, voiced, scratch):
     """Whole processes, taken in turn, against faster-whisper at its fastest."""
-    peer = [sys.executable, Path(__file__).with_name("tuned_peer.py"), whisper_folder(WHISPER)]
     monologues = [path for path in recordings(data / "speech") if "_corpus" in path.name]
-    for title, paths in {
-        "16 one-person answers": workloads.copies(monologues, scratch, 16),
-        "eight meeting excerpts": [p for p in recordings(data / "speech") if "ami" in p.name],
-        "six videos": recordings(data / "video"),
-        "one answer": monologues[:1],
+    for title, (paths, rounds) in {
+        "16 one-person answers": (workloads.copies(monologues, scratch, 16), 3),
+        "eight meeting excerpts": ([p for p in recordings(data / "speech") if "ami" in p.name], 3),
+        "six videos": (recordings(data / "video"), 5),
+        "one answer": (monologues[:1], 9),
     }.items():
-        commands = [*peer, *paths], [*DEMUR, "analyze", *paths, "--speaker", "all", "--json"]
-        rounds = [[timed(run, *command)[0] for command in commands] for _ in range(3)]
-        compare(title, *np.median(rounds, axis=0))
+        commands = peer.command(paths), [*DEMUR, "analyze", *paths, "--speaker", "all", "--json"]
+        times = [[timed(run, *command)[0] for command in commands] for _ in range(rounds)]
+        compare(title, *np.median(times, axis=0))
+
+
+def _error_rates(title, references, paths):
+    """Gives Demur's results."""
+    results = [demur.analyze(path, speakers=1) for path in paths]
+    sides = peer.words(paths), [[word.text for word in result.words] for result in results]
+    rates = [word_error_rate(references, heard) for heard in sides]
+    low, high = difference_interval(references, *sides)
+    minutes = sum(result.duration for result in results) / 60
+    print(
+        f"{title} ({minutes:.0f} min): word errors of faster-whisper {rates[0]:.1%}, of Demur "
+        f"{rates[1]:.1%}; the difference lies in {low:+.1%} to {high:+.1%}",
+        flush=True,
+    )
+    return results
 
 
 def speech(data, voiced, scratch):
-    paths, transcribe = recordings(data / "speech"), faster_whisper()
+    """Real recordings, against verbatim text and against a larger Whisper."""
+    paths = [*recordings(data / "speech"), *recordings(data / "video")]
+    _error_rates("real recordings, against whisper-small", peer.words(paths, "small"), paths)
     verbatim = [path for path in paths if path.with_suffix(".TextGrid").exists()]
-    results = demur.analyze(verbatim)
-    counts = [
-        filler_matches(reference_words(p), r.words) for p, r in zip(verbatim, results, strict=True)
-    ]
-    print("fillers matched, present, found:", np.sum(counts, axis=0))
-    said = [word for path in verbatim for word in path.with_suffix(".txt").read_text().split()]
-    _error_rates(said, [word for path in verbatim for word in transcribe(path)], results)
-
-
-def _error_rates(said, theirs, results):
-    ours = [word.text for result in results for word in result.words]
-    rates = [word_error_rate(said, heard, fillers=False) for heard in (theirs, ours)]
-    print("word error rate without fillers: faster-whisper {:.1%}, Demur {:.1%}".format(*rates))
-
-
-def folder(data, voiced, scratch):
-    answers, transcribe = list_answers([voiced])[::24], faster_whisper()
-    paths = [answer.media for answer in answers]
-    warm()
-    (theirs, words), (ours, results) = (
-        timed(lambda: list(map(transcribe, paths))),
-        timed(demur.analyze, paths),
+    said = [path.with_suffix(".txt").read_text().split() for path in verbatim]
+    pairs = list(
+        zip(map(reference_words, verbatim), _error_rates("monologues", said, verbatim), strict=True)
     )
-    compare(f"{len(paths)} voiced answers", theirs, ours)
-    said = [word for answer in answers for word in answer.text.split()]
-    _error_rates(said, [word for some in words for word in some], results)
-    alone = [demur.analyze(path) for path in paths]
-    print("the same alone as in the batch:", sum(map(operator.eq, alone, results)))
+    counts = np.sum([filler_matches(reference, r.words) for reference, r in pairs], axis=0)
+    print("fillers matched, present, found:", counts)
+    errors = [error for reference, r in pairs for error in timing_errors(reference, r.words)]
+    print("word starts and ends are off by (median, 90%):", np.percentile(errors, [50, 90]))
+    alone = [demur.analyze(path, speaker=1) for path in paths]
+    same = sum(map(operator.eq, alone, demur.analyze(paths, speaker=1)))
+    print(f"the same alone as in a batch: {same} of {len(paths)}")
 
 
 def noise(data, voiced, scratch):
@@ -106,20 +100,20 @@ def noise(data, voiced, scratch):
     import soundfile
     from faster_whisper import decode_audio
 
-    transcribe, chatter = faster_whisper(), decode_audio(str(data / "speech/ami_trn03.wav"))
+    chatter = decode_audio(str(data / "speech/ami_trn03.wav"))
     real = [p for p in recordings(data / "speech") if p.with_suffix(".txt").exists()]
+    answers = [one for one in list_answers([voiced]) if one.media][:VOICED_ANSWERS]
     sets = {
         "monologues": [(path, path.with_suffix(".txt").read_text()) for path in real * 10],
-        "voiced answers": [(one.media, one.text) for one in list_answers([voiced])[7::20]],
+        "voiced answers": [(one.media, one.text) for one in answers],
     }
     for title, pairs in sets.items():
         paths = [scratch / f"{title} {seed}.wav" for seed in range(len(pairs))]
         for seed, (source, _) in enumerate(pairs):
             noisy = in_a_noisy_room(decode_audio(str(source)), chatter, seed)
             soundfile.write(paths[seed], noisy, 16_000)
-        print(f"{len(pairs)} {title} in a noisy room:")
-        said = [word for _, text in pairs for word in text.split()]
-        _error_rates(said, [w for path in paths for w in transcribe(path)], demur.analyze(paths))
+        said = [text.split() for _, text in pairs]
+        _error_rates(f"{len(pairs)} {title} in a noisy room", said, paths)
 
 
 def pipeline(data, voiced, scratch):
@@ -187,6 +181,8 @@ def hour(data, voiced, scratch):
         path = workloads.interview(data, scratch, seconds)
         measured.append(seconds_and_megabytes(*DEMUR, "analyze", path, "--speaker", 1, "--json"))
         print(f"{seconds} s of talk: {measured[-1][0]:.1f} s, {measured[-1][1]:.0f} MB")
+    theirs, megabytes = seconds_and_megabytes(*peer.command([path]))
+    compare(f"the hour (faster-whisper takes {megabytes:.0f} MB)", theirs, measured[-1][0])
     print("ratios: {:.1f}x the time, {:.2f}x the memory".format(*np.divide(*measured[::-1])))
 
 
@@ -222,4 +218,4 @@ def written(data, voiced, scratch):
 
 
 if __name__ == "__main__":
-    run_cases(tuned, speech, folder, noise, pipeline, startup, texts, hour, cluster, written)
+    run_cases(tuned, speech, noise, pipeline, startup, texts, hour, cluster, written)

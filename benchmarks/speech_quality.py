@@ -1,10 +1,11 @@
 """Compare transcripts with verbatim references."""
 
-import jiwer
 import numpy as np
 from praatio import textgrid
+from rapidfuzz.distance import Levenshtein
 from scipy.signal import fftconvolve
 
+from demur.signals.asr.alignment import align_words
 from demur.signals.language.tokens import is_filler, plain
 
 TOLERANCE = 0.3
@@ -27,12 +28,37 @@ def filler_matches(reference, words):
     return len(found) - len(free), len(present), len(found)
 
 
-def word_error_rate(reference, heard, *, fillers=True):
-    sides = (
-        " ".join(token for word in side if fillers or not is_filler(word) for token in plain(word))
-        for side in (reference, heard)
-    )
-    return jiwer.wer(*sides)
+def _said(words):
+    return [token for word in words if not is_filler(word) for token in plain(word)]
+
+
+def _errors(references, heard):
+    """For each recording, its errors and its words, without fillers."""
+    pairs = zip(map(_said, references), map(_said, heard), strict=True)
+    return np.array([(Levenshtein.distance(said, its), len(said)) for said, its in pairs])
+
+
+def word_error_rate(references, heard):
+    return np.divide(*_errors(references, heard).sum(axis=0))
+
+
+def difference_interval(references, theirs, ours):
+    """95%, by drawing recordings."""
+    (before, words), (after, _) = (_errors(references, side).T for side in (theirs, ours))
+    draws = np.random.default_rng(0).integers(len(words), size=(2000, len(words)))
+    return np.percentile((after - before)[draws].sum(1) / words[draws].sum(1), [2.5, 97.5])
+
+
+def timing_errors(reference, words):
+    """In seconds, of the starts and ends of the words that were heard right."""
+    texts = [text for *_, text in reference], [word.text for word in words]
+    return [
+        abs(error)
+        for same, old, new in align_words(*texts)
+        if same
+        for (start, end, _), word in zip(reference[old], words[new], strict=True)
+        for error in (word.start - start, word.end - end)
+    ]
 
 
 def in_a_noisy_room(samples, chatter, seed):

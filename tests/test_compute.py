@@ -9,7 +9,6 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ctranslate2
 import numpy as np
 import psutil
 import pytest
@@ -18,7 +17,7 @@ from hypothesis import strategies as st
 
 import demur
 from demur.analysis import analyze_answer
-from demur.compute import ctranslate, pools
+from demur.compute import pools, sessions
 from demur.compute.batching import side_by_side, together
 from demur.compute.hardware import cores, one_blas_thread
 from demur.compute.runtime import Runtime
@@ -27,7 +26,7 @@ from demur.errors import CrashError
 from demur.signals.asr import whisper
 from demur.signals.language import embeddings
 from demur.signals.pretrained import conversion
-from demur.signals.pretrained.hub import fetch, whisper_folder, word_encoder_folder
+from demur.signals.pretrained.hub import fetch, word_encoder_folder
 from faulty import decode_or_die, log_and_describe, lost
 from planted import CALM, TORN, text_study
 
@@ -97,7 +96,7 @@ def test_files_share_the_decoder_and_get_the_results_that_they_would_alone(
     answers, model = [demur.Answer(path.name, path) for path in cuts], demur.load()
     with one_blas_thread():
         batched = side_by_side(lambda answer: analyze_answer(answer, model)[0], answers)
-    assert max(sizes) == 3  # the short one has a smaller budget of tokens
+    assert max(sizes) == 4
     assert batched == [demur.analyze(path) for path in cuts]
 
 
@@ -110,44 +109,19 @@ def test_texts_share_the_encoder_and_get_the_results_that_they_would_alone(monke
     assert list(batched) == [demur.analyze(answer) for answer in answers]
 
 
-def test_the_gpus_batch_sizes_give_the_same_words_and_nearly_the_same_vectors(monkeypatch):
-    """The CUDA path, as far as a processor can run it: wide, padded and not in int8."""
-    monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
-    monkeypatch.setitem(embeddings.BATCHES, "cpu", embeddings.BATCHES["cuda"])
-    encoder = embeddings.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1, 1)
+def test_the_gpus_batches_give_nearly_the_same_vectors(monkeypatch):
+    """The CUDA path, as far as a processor can run it: wide, padded and in half precision."""
     texts = [text.split() for text in (TORN, *CALM)]
-    for padded, text in zip(side_by_side(encoder, texts), texts, strict=True):
-        np.testing.assert_allclose(padded, encoder(text), atol=1e-3)
-
-    from faster_whisper import decode_audio
-
-    monkeypatch.setitem(whisper.WINDOWS_AT_ONCE, "cpu", whisper.WINDOWS_AT_ONCE["cuda"])
-    wide = whisper.Whisper(whisper_folder("openai/whisper-base"), 1, cores())
-    samples = decode_audio(str(demur.SAMPLE))
-    heard = wide.hear([samples, samples[: 4 * 16_000]])
-    assert wide.languages(heard) == ["en", "en"]
-    alone = [wide.words([one])[0] for one in heard]
-    assert [word.text for word in alone[1]][-2:] == ["most", "days."]
-    for batched, single in zip(wide.words(heard), alone, strict=True):
-        assert [word.text for word in batched] == [word.text for word in single]
-        assert [w.end for w in batched] == pytest.approx([w.end for w in single], abs=0.1)
+    expected = map(embeddings.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1), texts)
+    monkeypatch.setattr(sessions, "_usable", lambda _: sessions.Device("cpu", 0, "float16"))
+    monkeypatch.setitem(embeddings.BATCHES, "cpu", embeddings.BATCHES["cuda"])
+    encoder = embeddings.WordEncoder(word_encoder_folder(ROBERTA, 9, True, None), 1)
+    for padded, text, in_int8 in zip(side_by_side(encoder, texts), texts, expected, strict=True):
+        np.testing.assert_allclose(padded, encoder(text), atol=0.03)
+        assert np.std(padded - in_int8) < 0.1
 
 
-@pytest.mark.parametrize(
-    ("device", "supported", "chosen"),
-    [
-        ("cuda", {"float32", "int8_float32", "float16"}, "float16"),
-        ("cuda", {"float32", "int8_float32"}, "int8_float32"),
-        ("cpu", {"float32", "int8_float32"}, "int8_float32"),
-        ("cpu", {"float32"}, "float32"),
-    ],
-)
-def test_the_number_format_follows_the_hardware(monkeypatch, device, supported, chosen):
-    monkeypatch.setattr(ctranslate2, "get_supported_compute_types", lambda _: supported)
-    assert ctranslate.number_format(device) == chosen
-
-
-def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, monkeypatch):
+def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path):
     import torch
     import transformers
 
@@ -158,16 +132,13 @@ def test_centring_is_exact_in_float32_and_halves_the_error_of_int8(tmp_path, mon
         expected = network(**ids).last_hidden_state[0, 1:-1].numpy()
 
     def error(folder):
-        return np.std(embeddings.WordEncoder(folder, 1, 1)(words) - expected)
+        return np.std(embeddings.WordEncoder(folder, 1)(words) - expected)
 
     plain, centred = (
         error(word_encoder_folder(ROBERTA, 9, choice, None)) for choice in (False, True)
     )
     assert centred < 0.6 * plain
-    save = conversion.Checkpoint.save
-    monkeypatch.setattr(conversion.Checkpoint, "save", lambda *given: save(*given[:-1], "float32"))
-    monkeypatch.setitem(ctranslate.FORMATS, "cpu", ("float32",))
-    conversion.convert_text_encoder(source, tmp_path, 9, True, None)
+    conversion.convert_text_encoder(source, tmp_path, "float32", 9, True, None)
     assert error(tmp_path) < 1e-4
 
 
@@ -192,6 +163,17 @@ def test_a_worker_stays_warm_follows_its_caller_and_is_replaced(tmp_path, monkey
     with pytest.raises(CrashError):
         pool.call(os.kill, first, signal.SIGKILL)
     assert pool.call(os.getpid) not in (first, os.getpid())
+
+
+def has_imported(name):
+    return name in sys.modules
+
+
+def test_a_worker_that_was_started_early_is_the_one_that_is_used():
+    pool = pools.Pool()
+    pool.start(1, ["wave", "no_such_module"])
+    pool.start(1, [])
+    assert pool.call(has_imported, "wave")
 
 
 def test_a_signal_to_the_whole_group_leaves_a_worker_to_finish(monkeypatch):
@@ -224,7 +206,8 @@ def test_busy_workers_end_with_the_run(number):
     assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def test_a_process_keeps_one_copy_of_a_model():
+def test_a_process_keeps_one_copy_of_a_model(monkeypatch):
+    monkeypatch.setattr("demur.compute.hardware._core_limit", 2)
     first = weakref.ref(embeddings.load_word_encoder(ROBERTA, 9, True, None))
     assert embeddings.load_word_encoder(ROBERTA, 9, True, None) is first()
     Runtime(2).run(embeddings.load_word_encoder, ROBERTA, 9, True, None)

@@ -1,75 +1,55 @@
-"""Choosing a GPU, with stand-ins for the hardware and its library. Nothing here runs on one."""
+"""Choosing a GPU, with a stand-in for the hardware. Nothing here runs on one."""
 
-import ctypes
-import sys
-
-import ctranslate2
+import onnxruntime
 import pytest
 
 import demur
-from demur.compute import ctranslate, torch_device
-from demur.compute.workers import parcels
+from demur.compute import sessions, torch_device
 
 
-@pytest.fixture
-def opened(monkeypatch):
-    """Two GPUs, and a system without cuBLAS. Gives the libraries that were opened by path."""
-    paths = []
-
-    def open_library(name, **_):
-        if name in ctranslate.CUBLAS:
-            raise OSError(f"{name}: cannot open shared object file")
-        paths.append(name)
-
-    monkeypatch.setattr(ctypes, "CDLL", open_library)
-    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 2)
-    monkeypatch.setattr(ctranslate2, "get_supported_compute_types", lambda _: {"float32"})
-    monkeypatch.setattr(sys, "path", [])
+@pytest.fixture(autouse=True)
+def _undecided(monkeypatch):
     monkeypatch.delenv("DEMUR_DEVICE")
-    ctranslate._usable_gpu.cache_clear()
-    yield paths
-    ctranslate._usable_gpu.cache_clear()
+    sessions._usable.cache_clear()
+    yield
+    sessions._usable.cache_clear()
 
 
 @pytest.fixture
-def extra(opened, tmp_path):
-    about = tmp_path / "nvidia_cublas_cu12-12.9.dist-info"
-    about.mkdir()
-    files = [tmp_path / name for name in ctranslate.CUBLAS]
-    for file in files:
-        file.touch()
-    (about / "RECORD").write_text("".join(f"{file.name},,\n" for file in files))
-    sys.path.append(str(tmp_path))
-    return list(map(str, files))
+def gpu_package(monkeypatch):
+    monkeypatch.setattr(
+        onnxruntime, "get_available_providers", lambda: [sessions.CUDA, sessions.CPU]
+    )
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
 
 
-def where_a_model_loads():
-    def kind(folder, device, device_index, **_):
-        return device, device_index
-
-    return ctranslate.load_model(kind, "folder", 1, 1, lambda model: None)
-
-
-def first_parcel():
-    return len(next(parcels([demur.Answer("a", demur.SAMPLE)] * 64, 1)))
+@pytest.mark.parametrize(("name", "warnings"), [("", 0), ("cuda", 1)])
+def test_without_the_gpu_package_only_who_asks_is_warned(name, warnings, monkeypatch, caplog):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [sessions.CPU])
+    monkeypatch.setenv("DEMUR_DEVICE", name)
+    assert sessions.best_device() == sessions.best_device() == sessions.PROCESSOR
+    assert caplog.text.count("onnxruntime-gpu") == warnings
 
 
-def test_a_gpu_without_cublas_is_not_planned_for(opened, caplog):
-    assert (where_a_model_loads(), first_parcel()) == (("cpu", 0), 4)
-    assert caplog.text.count("[cuda]") == 1
-
-
-def test_the_extras_cublas_is_loaded(opened, extra):
-    assert (where_a_model_loads(), first_parcel()) == (("cuda", 0), 16)
-    assert opened == extra
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_that_does_not_work_is_not_planned_for(gpu_package, monkeypatch, caplog):
+    monkeypatch.setenv("DEMUR_DEVICE", "cuda:99")
+    assert sessions.best_device() == sessions.PROCESSOR
+    assert "cuda:99 cannot be used" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("name", "place"), [("CUDA:1", ("cuda", 1)), ("cuda:2", ("cpu", 0)), ("mps", ("cpu", 0))]
+    ("name", "device"),
+    [
+        ("", sessions.Device("cuda", 0, "float16")),
+        ("CUDA:1", sessions.Device("cuda", 1, "float16")),
+        ("mps", sessions.PROCESSOR),
+    ],
 )
-def test_the_named_device_is_taken(name, place, extra, monkeypatch):
+def test_the_named_device_is_taken(name, device, gpu_package, monkeypatch):
+    monkeypatch.setattr(sessions, "CUDA", sessions.CPU)  # so the trial product really runs
     monkeypatch.setenv("DEMUR_DEVICE", name)
-    assert where_a_model_loads() == place
+    assert sessions.best_device() == device
 
 
 @pytest.mark.parametrize(("name", "message"), [("gpu", "not a device"), ("cuda:99", "not find")])

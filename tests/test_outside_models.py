@@ -42,7 +42,7 @@ def test_shards_and_bfloat16_convert_to_the_same_model(tmp_path):
     other = save_whisper(tmp_path / "other", torch.bfloat16, max_shard_size="40KB")
     shards = sorted(other.glob("*.safetensors"))
     assert len(shards) > 2
-    first, second = (whisper_folder(str(one)) / "model.bin" for one in (plain, other))
+    first, second = (whisper_folder(str(one)) / "decoder.weights" for one in (plain, other))
     assert first.read_bytes() == second.read_bytes()
     shards[1].unlink()
     with pytest.raises(ModelError, match=f"no {shards[1].name}"):
@@ -64,12 +64,11 @@ def test_words_are_timed_whatever_heads_are_listed(listed, used, tmp_path):
     if listed:
         settings.write_text(json.dumps({"alignment_heads": listed}))
     folder = whisper_folder(str(tmp_path))
-    config = json.loads((folder / "config.json").read_bytes())
-    assert (config["alignment_heads"], config["lang_ids"]) == (used, list(range(50259, 50358)))
-    whisper = Whisper(folder, 1, 1)
+    assert json.loads((folder / "settings.json").read_bytes())["timing_heads"] == used
+    whisper = Whisper(folder, 1)
     (heard,) = whisper.hear([np.zeros(16_000, np.float32)])
-    tokens = tuple(whisper._tokenizer("en").encode(" I walk"))
-    (words,) = whisper._align([replace(heard, tokens=tokens)])
+    (reading,) = whisper._network.decode([heard.encoding], [0], whisper._vocabulary.end, [2])
+    words = whisper._timed_words(replace(reading, tokens=[286, 1792], log_probability=0), heard)
     assert [(word.text, 0 <= word.end <= 1) for word in words] == [("I", True), ("walk", True)]
 
 

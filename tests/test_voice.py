@@ -112,10 +112,7 @@ def test_speech_that_whisper_skips_is_recovered(sample_result, monkeypatch):
     monkeypatch.setattr(Whisper, "words", skipping)
     recording = recording_of(demur.SAMPLE)
     speech = transcribe(recording, measure_voice(recording), "openai/whisper-base")
-    assert (
-        word_error_rate([word.text for word in sample_result.words], [w.text for w in speech.words])
-        == 0
-    )
+    assert word_error_rate(*([[w.text for w in one.words]] for one in (sample_result, speech))) == 0
     assert speech.unclear == ()
 
 
@@ -133,7 +130,7 @@ def test_fillers_in_the_two_monologues(real_data):
         result = demur.analyze(path)
         totals += filler_matches(reference_words(path), result.words)
         said = path.with_suffix(".txt").read_text().split()
-        assert word_error_rate(said, [word.text for word in result.words]) < 0.15
+        assert word_error_rate([said], [[word.text for word in result.words]]) < 0.15
     matched, present, found = totals
     assert matched >= 0.8 * present
     assert found - matched <= 0.2 * found

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from demur.abstention import nothing_to_read, reason_to_abstain
+from demur.compute.runtime import runtime
 from demur.errors import CrashError, InputError, LimitError, ModelError, SpeakerError
 from demur.inputs.questions import BAH, question_key
 from demur.inputs.runs import seconds_in
@@ -56,6 +58,10 @@ def analyze_answer(answer: Answer, model: Model) -> list[Analysis]:
     A bad input gives an error result; only a model that cannot be had raises.
     """
     recipe = model.config.recipe
+    if answer.needs_transcribing:
+        from demur.signals.asr.whisper import load_whisper
+
+        runtime().ahead(partial(load_whisper, recipe.transcriber, runtime()), model.warm_up)
     try:
         clips = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
         if len(clips) == 1:

@@ -17,8 +17,20 @@ from demur.cli.options import (
     Settings,
     parse_settings,
 )
+from demur.inputs.files import MEDIA_SUFFIXES
 
 log = logging.getLogger(__name__)
+
+HEARING = ("demur.batch", "demur.inputs.audio", "demur.signals.asr.transcription")
+
+
+def _start_workers(recordings: int) -> None:
+    """Their imports take as long as this process's, and much of a short job."""
+    if recordings:
+        from demur.compute.hardware import workers_for
+        from demur.compute.pools import ANALYSTS
+
+        ANALYSTS.start(workers_for(recordings), HEARING)
 
 
 def analyze(
@@ -76,6 +88,8 @@ def analyze(
     ] = False,
 ) -> None:
     """Give a verdict, a probability, the moments behind it and the cues."""
+    if scheduler is None:
+        _start_workers(sample + sum(path.suffix.lower() in MEDIA_SUFFIXES for path in inputs or ()))
     from rich.console import Console
 
     from demur import api

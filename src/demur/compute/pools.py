@@ -1,7 +1,7 @@
 """Worker processes, started on demand and kept warm. One that dies is replaced."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from threading import BoundedSemaphore, Condition
@@ -58,6 +58,12 @@ class Pool:
             yield
         finally:
             self._size, self._patience = before
+
+    def start(self, count: int, imports: Sequence[str]) -> None:
+        """Have workers get ready while the caller does."""
+        with self._counting:
+            missing = count - self._busy - len(self._idle)
+            self._idle += [WorkerProcess(imports) for _ in range(missing)]
 
     def call(
         self, function: Callable[..., Result], *arguments: Any, run: Run | None = None

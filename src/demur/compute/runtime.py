@@ -10,6 +10,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
@@ -55,13 +56,24 @@ class Runtime:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return map_in_order(partial(Runtime(self.workers).run, work), items, self.lanes)
 
+    def ahead(self, *loads: Callable[[], object]) -> None:
+        """In a process that has no model yet, load some on a spare core."""
+
+        def load_each() -> None:
+            with suppress(Exception):  # whoever needs the model will meet the same error
+                for load in loads:
+                    self.run(load)
+
+        if self.threads > 1 and not _loading:
+            threading.Thread(target=load_each, daemon=True).start()
+
     def model(self, build: Callable[..., Result], *arguments: Hashable) -> Result:
-        """`build(*arguments, workers, threads)`, for a model whose threads are fixed as it loads.
+        """`build(*arguments, threads)`, for a model whose threads are fixed as it loads.
 
         It is made anew when the cores are shared another way: a copy for each would fill memory.
         """
-        share = self.workers, self.threads
-        return _kept((build, arguments), share, lambda: build(*arguments, *share))
+        threads = self.threads
+        return _kept((build, arguments), threads, lambda: build(*arguments, threads))
 
 
 def runtime() -> Runtime:

@@ -11,8 +11,9 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
 from threading import Lock, Thread
@@ -22,7 +23,7 @@ from demur.compute import watchdog
 from demur.errors import CrashError
 
 # glibc gives each large buffer back to the system, which must then zero it again for the next
-# layer. That took two fifths of Whisper's encoder. Other allocators ignore these.
+# layer. Other allocators ignore these.
 TUNING = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",
@@ -33,10 +34,11 @@ _SETTINGS = ("DEMUR_", "HF_", "PIP_", "CUDA_")
 
 
 class WorkerProcess:
-    def __init__(self) -> None:
+    def __init__(self, imports: Sequence[str] = ()) -> None:
+        """It imports those modules while it waits for its first call."""
         self._settings = _settings()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({list(imports)})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ
@@ -117,7 +119,7 @@ def _listen(pipe: IO[bytes], requests: "SimpleQueue[bytes]") -> None:
         os._exit(0)
 
 
-def serve() -> None:
+def serve(imports: Sequence[str]) -> None:
     # A signal to the whole group is the parent's to act on; a server finishes its requests first.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
@@ -128,6 +130,9 @@ def serve() -> None:
     replies, log = _Replies(), logging.getLogger("demur")
     log.addHandler(QueueHandler(replies))  # type: ignore[arg-type]
     log.setLevel(logging.DEBUG)
+    for name in imports:
+        with suppress(ImportError):  # the call that needs it will say so
+            import_module(name)
     with suppress(BrokenPipeError):
         while True:
             reply: tuple[Any, Exception | None]

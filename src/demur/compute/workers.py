@@ -13,7 +13,6 @@ from typing import TypeVar
 
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
-from demur.compute.ctranslate import has_gpu
 from demur.compute.hardware import cores, one_blas_thread, workers_for
 from demur.compute.pools import ANALYSTS, Run
 from demur.compute.runtime import Runtime, has_inherited_models
@@ -25,7 +24,7 @@ Result = TypeVar("Result")
 Work = Callable[[Answer], Result]
 
 # A parcel's results arrive together, so this is also the most that a killed worker loses.
-RECORDINGS_AT_ONCE, RECORDINGS_ON_GPU, TEXTS_AT_ONCE = 4, 16, 1024
+RECORDINGS_AT_ONCE, TEXTS_AT_ONCE = 4, 1024
 LARGE_PARCEL = 3
 
 
@@ -47,13 +46,12 @@ def map_answers(
 
 def parcels(answers: Sequence[Answer], workers: int) -> Iterator[list[Answer]]:
     """They shrink towards the end, so that the workers finish together."""
-    recordings = RECORDINGS_ON_GPU if len(answers) > 1 and has_gpu() else RECORDINGS_AT_ONCE
     first = 0
     while first < len(answers):
-        size = math.ceil((len(answers) - first) / (2 * workers))
+        size = math.ceil((len(answers) - first) / workers)
         parcel, heard = [], 0
         for answer in answers[first : first + min(size, TEXTS_AT_ONCE)]:
-            if heard < recordings:
+            if heard < RECORDINGS_AT_ONCE:
                 parcel.append(answer)
                 heard += answer.media is not None
         first += len(parcel)

@@ -161,6 +161,9 @@ class Model(ABC, Generic[ItsRecipe]):
     def _weights_digest(self) -> str:
         return digest(*(array.tobytes() for _, array in sorted(self.weights.items())))
 
+    def warm_up(self) -> None:
+        """Load what scoring will need, if that can be done beside other work."""
+
     def has_base_rate(self, question: str | None) -> bool:
         """Whether being told this question changes its score."""
         return False

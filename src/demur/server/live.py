@@ -7,7 +7,6 @@ from typing import Any
 
 import av
 import numpy as np
-from faster_whisper.vad import get_vad_model
 
 from demur.analysis import analyze_clip, failure
 from demur.batch import in_a_worker
@@ -20,7 +19,8 @@ from demur.parts import joined, moved
 from demur.records import Analysis, Answer, Word
 from demur.signals.clip import Clip, Sound
 from demur.signals.loading import clips_of, transcribed
-from demur.signals.voice.tracks import DETECTOR_HOP, DETECTOR_ON
+from demur.signals.voice.detector import DETECTOR_HOP, speech_chances
+from demur.signals.voice.tracks import DETECTOR_ON
 
 FULL_SCALE = 2**15
 SAMPLE_BYTES = 2
@@ -115,7 +115,7 @@ class LiveSession:
             return
         samples = self._read(first, stop).astype(np.float32) / FULL_SCALE
         self._peak = max(self._peak, float(np.abs(samples).max()))
-        found = get_vad_model()(samples / self._peak).ravel()
+        found = speech_chances(samples / self._peak)
         self._speech = np.concatenate([self._speech, found[known - first :]])
 
     def _phrase_end(self) -> int | None:

@@ -19,6 +19,7 @@ from demur.models.recipe import LinearRecipe
 from demur.records import Channel
 from demur.signals.cache import Arrays
 from demur.signals.clip import Clip
+from demur.signals.language.embeddings import load_word_encoder
 from demur.signals.measures import wording
 from demur.signals.pretrained.hub import word_encoder_folder
 
@@ -64,6 +65,9 @@ class LinearModel(Model[LinearRecipe]):
     @property
     def reads_any_length(self) -> bool:
         return self.recipe.text_adapter is not None
+
+    def warm_up(self) -> None:
+        load_word_encoder(*encoder_of(self.recipe))
 
     def has_base_rate(self, question: str | None) -> bool:
         return question in self.config.details["question_offsets"]

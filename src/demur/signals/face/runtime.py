@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
+from demur.compute.sessions import open_session
 from demur.signals import cache
 from demur.signals.pretrained.hub import CONVERSION_VERSION
 from demur.storage import cache_folder
@@ -26,10 +26,7 @@ class Network:
     """Runs on the caller's thread; any number may call at once."""
 
     def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        model = _as_onnx(path.read_bytes())
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = open_session(_as_onnx(path.read_bytes()))
 
     def __call__(self, image: np.ndarray, low: float = 0.0) -> list[np.ndarray]:
         """The outputs for an RGB picture, with its colours scaled from `low` to 1."""

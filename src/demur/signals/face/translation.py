@@ -4,46 +4,24 @@ ONNX Runtime is only fast while tensors stay in its blocked channel layout. PRel
 each leave it, so both are spelled as convolutions.
 """
 
-from typing import Any
-
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from demur.compute.graphs import GraphWriter
 from demur.signals.face.tflite import Graph, Operation, read_graph
-
-OPSET, IR_VERSION = 17, 8
 
 
 class _Translation:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._nodes: list[NodeProto] = []
-        self._weights: list[TensorProto] = []
-        self._names = {graph.input: "image"}
+        self._graph, self._node = graph, GraphWriter()
+        _, height, width, colours = graph.shapes[graph.input]
+        image = self._node.input("image", np.float32, [1, colours, height, width])
+        self._names = {graph.input: image}
 
     def model(self) -> bytes:
-        graph = self._graph
-        for operation in graph.operations:
+        for operation in self._graph.operations:
             self._names[operation.output] = self._translate(operation)
-        _, height, width, colours = graph.shapes[graph.input]
-        describe, real = helper.make_tensor_value_info, TensorProto.FLOAT
-        inputs = [describe("image", real, [1, colours, height, width])]
-        outputs = [describe(self._names[output], real, None) for output in graph.outputs]
-        body = helper.make_graph(self._nodes, "face", inputs, outputs, self._weights)
-        opsets = [helper.make_opsetid("", OPSET)]
-        model = helper.make_model(body, opset_imports=opsets, ir_version=IR_VERSION)
-        return bytes(model.SerializeToString())
-
-    def _node(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [one if isinstance(one, str) else self._weight(one) for one in inputs]
-        name = f"node{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [name], **attributes))
-        return name
-
-    def _weight(self, values: np.ndarray) -> str:
-        name = f"weight{len(self._weights)}"
-        self._weights.append(numpy_helper.from_array(values, name))
-        return name
+        outputs = {f"output{index}": self._names[index] for index in self._graph.outputs}
+        return bytes(self._node.model(outputs).SerializeToString())
 
     def _scale(self, source: str, factors: np.ndarray) -> str:
         return self._node("Conv", source, factors.reshape(-1, 1, 1, 1), group=factors.size)

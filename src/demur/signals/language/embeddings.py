@@ -1,4 +1,4 @@
-"""A vector in context for each word, from a BERT or RoBERTa on CTranslate2.
+"""A vector in context for each word, from a BERT or RoBERTa on ONNX Runtime.
 
 This is the encoder of the default recipe. It starts in a tenth of the time that PyTorch takes.
 """
@@ -7,14 +7,13 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import ctranslate2
 import numpy as np
 import tokenizers
 from safetensors.numpy import load_file
 
 from demur.compute.batching import together
-from demur.compute.ctranslate import as_array, load_model
 from demur.compute.runtime import runtime
+from demur.compute.sessions import best_device, open_session
 from demur.signals.language.context import CONTEXT_WORDS, spelt, stretches, word_pieces
 from demur.signals.pretrained.adapters import ADAPTER
 from demur.signals.pretrained.hub import word_encoder_folder
@@ -27,16 +26,15 @@ BATCHES = {"cpu": (1, 8), "cuda": (32, 64)}
 
 
 class WordEncoder:
-    def __init__(self, folder: Path, workers: int, threads: int) -> None:
+    def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._opening, self._closing = self._tokenizer.encode("").ids
-        positions = json.loads((folder / "config.json").read_bytes())["max_tokens"]
+        positions = json.loads((folder / "settings.json").read_bytes())["max_tokens"]
         self._room = min(MOST_PIECES, positions - 2)
-        self._model = load_model(
-            ctranslate2.Encoder, folder, workers, threads, lambda m: m.forward_batch([[0, 0]])
-        )
+        self._session = open_session(folder / "encoder.onnx", threads, best_device())
+        self._band_width, self._at_once = BATCHES[best_device().kind]
         self._head = load_file(folder / ADAPTER) if (folder / ADAPTER).exists() else {}
 
     def __call__(self, tokens: Sequence[str]) -> np.ndarray:
@@ -66,15 +64,18 @@ class WordEncoder:
         """The states of each text's pieces."""
         split = [np.array_split(ids, len(ids) // self._room + 1) for ids in texts]
         parts = [part.tolist() for its in split for part in its]
-        states = iter(together(self._states, parts, BATCHES[self._model.device][1], self._band))
+        states = iter(together(self._states, parts, self._at_once, self._band))
         return [np.concatenate([next(states) for _ in its]) for its in split]
 
     def _band(self, ids: list[int]) -> int:
-        return len(ids) // BATCHES[self._model.device][0]
+        return len(ids) // self._band_width
 
     def _states(self, parts: list[list[int]]) -> list[np.ndarray]:
-        output = self._model.forward_batch([[self._opening, *ids, self._closing] for ids in parts])
-        states = as_array(output.last_hidden_state)
+        lengths = np.array([len(ids) + 2 for ids in parts], np.int32)
+        padded = np.zeros((len(parts), lengths.max()), np.int64)
+        for row, ids in zip(padded, parts, strict=True):
+            row[: len(ids) + 2] = [self._opening, *ids, self._closing]
+        (states,) = self._session.run(None, {"ids": padded, "lengths": lengths})
         return [rows[1 : 1 + len(ids)] for rows, ids in zip(states, parts, strict=True)]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from demur.compute.sessions import best_device
 from demur.errors import ModelError
 from demur.signals.cache import file_digest
 from demur.signals.pretrained.adapters import adapter_file, adapter_identity
@@ -18,7 +19,7 @@ from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 3
+CONVERSION_VERSION = 4
 SOURCE = "converted-from.json"
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
 # The papers' encoders predate safetensors. transformers reads their tensors without running code.
@@ -111,10 +112,11 @@ def revision(folder: Path) -> dict[str, str]:
 
 
 def converted(
-    name: str, key: str, convert: Callable[[Path, Path], None], variant: str = ""
+    name: str, key: str, convert: Callable[[Path, Path, str], None], variant: str = ""
 ) -> Path:
-    """The model in CTranslate2's format, converting it on first use."""
-    stamp = f"{identity(name)} {variant} {CONVERSION_VERSION}"
+    """The model as ONNX graphs for the device in use, converting it on first use."""
+    number_format = best_device().number_format
+    stamp = f"{identity(name)} {variant} {number_format} {CONVERSION_VERSION}"
     label = re.sub(r"[^\w.-]", "-", Path(name).name)
     target = (
         cache_folder() / "weights" / f"{label}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
@@ -133,7 +135,7 @@ def converted(
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
             try:
-                convert(source, draft)
+                convert(source, draft, number_format)
             except (FileNotFoundError, KeyError, TypeError, ValueError, SafetensorError) as error:
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise ModelError(f'the {key} "{name}" cannot be used: {cause}') from error
@@ -143,20 +145,20 @@ def converted(
 
 
 def whisper_folder(name: str) -> Path:
-    def convert(source: Path, target: Path) -> None:
-        from demur.signals.pretrained.conversion import convert_whisper
+    def convert(source: Path, target: Path, number_format: str) -> None:
+        from demur.signals.asr.graphs import convert_whisper
 
-        convert_whisper(source, target)
+        convert_whisper(source, target, number_format)
 
     return converted(name, "transcriber", convert)
 
 
 def word_encoder_folder(name: str, layers: int | None, centred: bool, adapter: str | None) -> Path:
-    def convert(source: Path, target: Path) -> None:
+    def convert(source: Path, target: Path, number_format: str) -> None:
         from demur.signals.pretrained.conversion import convert_text_encoder
 
         file = adapter_file(adapter) if adapter else None
-        convert_text_encoder(source, target, layers, centred, file)
+        convert_text_encoder(source, target, number_format, layers, centred, file)
 
     variant = f"layers={layers}" + " centred" * centred + (adapter_identity(adapter) or "")
     return converted(name, "text_encoder", convert, variant)

@@ -4,11 +4,12 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
 from demur.compute.runtime import load_once
+from demur.compute.sessions import open_session
 from demur.errors import ModelError
 from demur.inputs.recording import RATE
 from demur.inputs.runs import FRAME_RATE
@@ -55,11 +56,9 @@ def _fetch() -> Path:
 
 
 @load_once
-def _session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+def _session(path: Path) -> Any:
     try:
-        return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        return open_session(path)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise ModelError(
             f'{path} cannot be opened as "{MODEL}". Replace it with a copy of that model\'s {FILE}'

@@ -9,17 +9,16 @@ from functools import cached_property
 
 import numpy as np
 import parselmouth
-from faster_whisper.vad import get_vad_model
 
 from demur.inputs.recording import RATE, Recording, frame_rms
 from demur.inputs.runs import FRAME_RATE, at_least, bridge, mask_of, runs, widen
 from demur.records import Contours, Span
+from demur.signals.voice.detector import DETECTOR_HOP, speech_chances
 
 HOP = RATE // FRAME_RATE
 BLOCK_SECONDS = 60
 MARGIN_SECONDS = 1
 CONTOUR_RATE = 20
-DETECTOR_HOP = 512
 PITCH_RANGE = (65.0, 500.0)
 SHORTEST_FOR_PITCH = 0.1
 DETECTOR_ON, DETECTOR_OFF = 0.5, 0.25
@@ -138,9 +137,7 @@ def measure_voice(recording: Recording) -> Voice:
         times = (np.arange(block.start, block.stop) + 0.5) / FRAME_RATE - origin
         rms[block] = frame_rms(samples, HOP)[(times * FRAME_RATE).astype(int)]
 
-        padded = np.pad(samples, (0, -len(samples) % DETECTOR_HOP))
-        probabilities = get_vad_model()(padded).ravel()
-        detector[block] = probabilities[(times * RATE // DETECTOR_HOP).astype(int)]
+        detector[block] = speech_chances(samples)[(times * RATE // DETECTOR_HOP).astype(int)]
 
         sound = parselmouth.Sound(samples, RATE)
         contour = sound.to_pitch(1 / FRAME_RATE, *PITCH_RANGE)

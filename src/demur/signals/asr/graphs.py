@@ -1,0 +1,155 @@
+"""Whisper's encoder and decoder as ONNX graphs, written straight from a checkpoint's arrays."""
+
+import json
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from demur.compute.graphs import Named, ints
+from demur.signals.asr import attention
+from demur.signals.asr.network import SLOTS
+from demur.signals.asr.vocabulary import write_vocabulary
+from demur.signals.pretrained.checkpoint import Checkpoint
+from demur.signals.pretrained.layers import Layers, layers_for
+
+
+def _positioned(layers: Layers, states: str, side: str) -> str:
+    places = layers.graph.input("positions", np.int64, ["steps"])
+    table = layers[f"{side}.embed_positions.weight"]
+    return layers.graph("Add", states, layers.graph("Gather", table, places))
+
+
+def _attention_inputs(layers: Layers, states: str, layer: str) -> list[str]:
+    normed = layers.norm(states, f"{layer}.self_attn_layer_norm")
+    return layers.linears(normed, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+
+
+def _feed_forward(layers: Layers, states: str, layer: str) -> str:
+    (inner,) = layers.linears(layers.norm(states, f"{layer}.final_layer_norm"), f"{layer}.fc1")
+    return layers.added(states, layers.graph("Gelu", inner), f"{layer}.fc2")
+
+
+def _write_encoder(layers: Layers, path: Path) -> None:
+    """One window's mel frames, to the keys and values that each decoder layer attends to.
+
+    A step can stand for several: `counts` holds their logarithm, which is added to its attention.
+    """
+    graph, config = layers.graph, layers.weights.config
+    heads = config["encoder_attention_heads"]
+    counts = graph.cast(graph.input("log_counts", np.float32, ["steps"]), layers.kind)
+    states = graph.cast(graph.input("mel", np.float32, [1, "bands", "frames"]), layers.kind)
+    for stride in (1, 2):
+        kernel, bias = (layers[f"encoder.conv{stride}.{part}"] for part in ("weight", "bias"))
+        states = graph("Gelu", graph("Conv", states, kernel, bias, pads=[1, 1], strides=[stride]))
+    states = _positioned(layers, graph("Transpose", graph("Squeeze", states, ints(0))), "encoder")
+
+    def attend(query: str, key: str, value: str) -> str:
+        scale = (heads / config["d_model"]) ** 0.5
+        scores = graph("Gemm", query, key, counts, alpha=scale, transB=1)
+        return graph("MatMul", graph("Softmax", scores), value)
+
+    for index in range(config["encoder_layers"]):
+        layer = f"encoder.layers.{index}"
+        # A head at a time, so that its scores stay in the processor's cache.
+        parts = [
+            graph.several(heads, "Split", part, axis=1, num_outputs=heads)
+            for part in _attention_inputs(layers, states, layer)
+        ]
+        update = graph("Concat", *map(attend, *parts), axis=1)
+        states = layers.added(states, update, f"{layer}.self_attn.out_proj")
+        states = _feed_forward(layers, states, layer)
+
+    wanted = list(product(range(config["decoder_layers"]), "kv"))
+    names = [f"decoder.layers.{index}.encoder_attn.{part}_proj" for index, part in wanted]
+    projected = layers.linears(layers.norm(states, "encoder.layer_norm"), *names)
+    outputs = {"counts": counts}
+    for (index, part), one in zip(wanted, projected, strict=True):
+        outputs |= attention.stored(layers, one, f"{part}{index}")
+    graph.save(path, outputs)
+
+
+def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Path) -> None:
+    """The next tokens' logits for up to `SLOTS` windows, and where each window is attended to.
+
+    The windows share each pass over the weights. Each slot has its own inputs for what was heard,
+    so none is padded to another's length. `rows` names each slot's row of `tokens`.
+    """
+    graph, kind, (heads, size) = layers.graph, layers.kind, attention.head_shape(layers)
+    tokens = graph.input("tokens", np.int64, ["windows", "steps"])
+    rows = graph.several(SLOTS, "Split", graph.input("rows", np.int64, [SLOTS]), num_outputs=SLOTS)
+    counts = [graph.input(f"counts_{slot}", kind) for slot in range(SLOTS)]
+    projection = layers.matrix("decoder.embed_tokens.weight")
+    states = _positioned(layers, layers.looked_up(tokens, projection), "decoder")
+
+    def last(values: str, axis: int) -> str:
+        return graph("Gather", values, np.array(-1, np.int64), axis=axis)
+
+    outputs: Named = {}
+    looks: list[list[str]] = [[] for _ in range(SLOTS)]
+    for index in range(layers.weights.config["decoder_layers"]):
+        layer, shape = f"decoder.layers.{index}", ["windows", heads, "past", size]
+        past = [graph.input(f"past_{part}{index}", kind, shape) for part in "kv"]
+        inputs = [*_attention_inputs(layers, states, layer), "", "", "", *past]
+        update, *present = graph.several(
+            3, "MultiHeadAttention", *inputs, num_heads=heads, unidirectional=1
+        )
+        states = layers.added(states, update, f"{layer}.self_attn.out_proj")
+        outputs |= {f"present_{p}{index}": one for p, one in zip("kv", present, strict=True)}
+
+        normed = layers.norm(states, f"{layer}.encoder_attn_layer_norm")
+        (queries,) = layers.linears(normed, f"{layer}.encoder_attn.q_proj")
+        timing, updates = [head for at, head in timing_heads if at == index], []
+        for slot, row in enumerate(rows):
+            query, heard = graph("Gather", queries, row), (f"{p}{index}_{slot}" for p in "kv")
+            update, shares, kept = attention.attend(layers, query, counts[slot], *heard)
+            updates.append(update)
+            outputs |= kept
+            if timing:
+                looks[slot].append(graph("Gather", last(shares, 2), ints(*timing), axis=1))
+        update = graph("Concat", *updates, axis=0)
+        update = graph("Slice", update, ints(0), graph("Shape", tokens, end=1))
+        states = layers.added(states, update, f"{layer}.encoder_attn.out_proj")
+        states = _feed_forward(layers, states, layer)
+
+    if "proj_out.weight" in layers.weights:
+        projection = layers.matrix("proj_out.weight")
+    (logits,) = layers.products(layers.norm(last(states, 1), "decoder.layer_norm"), projection)
+    read = {f"looks_{slot}": graph("Concat", *own, axis=1) for slot, own in enumerate(looks)}
+    read["logits"] = logits
+    graph.save(path, {name: graph.cast(one, np.float32) for name, one in read.items()} | outputs)
+
+
+def _timing_heads(settings: dict[str, Any]) -> list[tuple[int, int]]:
+    """The heads that time the words.
+
+    A distilled model often lists its teacher's. Without a list that fits, Whisper's own rule is
+    every head in the later half of the layers.
+    """
+    layers, heads = settings["decoder_layers"], settings["decoder_attention_heads"]
+    listed = [(layer, head) for layer, head in settings.get("alignment_heads") or ()]
+    if listed and all(layer in range(layers) and head in range(heads) for layer, head in listed):
+        return listed
+    return list(product(range(layers // 2, layers), range(heads)))
+
+
+def convert_whisper(source: Path, target: Path, number_format: str) -> None:
+    weights = Checkpoint(source)
+    if weights.config.get("model_type") != "whisper":
+        raise ValueError("it is not a Whisper model")
+    # Older checkpoints keep these settings in their config.
+    path = source / "generation_config.json"
+    given = weights.config | (json.loads(path.read_bytes()) if path.is_file() else {})
+    settings = {
+        "timing_heads": _timing_heads(given),
+        "never": given.get("suppress_tokens") or [],
+        "never_first": given.get("begin_suppress_tokens") or [],
+        "bands": given["num_mel_bins"],
+    }
+    _write_encoder(layers_for(weights, number_format), target / "encoder.onnx")
+    _write_decoder(
+        layers_for(weights, number_format), settings["timing_heads"], target / "decoder.onnx"
+    )
+    (target / "settings.json").write_text(json.dumps(settings))
+    write_vocabulary(source, target, given["vocab_size"])
