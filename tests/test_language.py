@@ -54,6 +54,8 @@ def test_cues(text, kind, found):
         ("Absolutely never.", "en"),
         ("No concerns", "en"),
         ("Torn", "en"),
+        ("Sad", "en"),
+        ("skip", "en"),
         ("no", "en"),
         ("dunno, realy", "en"),
         ("50/50", "en"),

@@ -14,6 +14,8 @@ SAMPLE_WORDS = 150  # the detector reads no further than 1,000 bytes
 # The detector's scores run from 0 to 1. Many a short answer, such as "no" or "certain", is a word
 # of several languages, so another must lead English clearly, and fit a few words well.
 LEAD, GOOD_FIT, FEW_WORDS = 0.2, 0.7, 5
+# A lone word, such as "sad", often fits another language better by chance.
+LONE_WORD_FIT = 0.4
 
 
 def identify_language(tokens: Sequence[str]) -> str:
@@ -24,6 +26,8 @@ def identify_language(tokens: Sequence[str]) -> str:
     lead = best - found.scores.get("en", 0)
     if len(tokens) > FEW_WORDS or not sample.isascii():
         return str(found.language) if lead >= LEAD / 2 or not best else "en"
+    if len(tokens) == 1 and found.scores.get("en", 0) >= LONE_WORD_FIT:
+        return "en"
     return str(found.language) if lead >= LEAD and best >= GOOD_FIT else "en"
 
 
