@@ -20,6 +20,7 @@ from demur.compute.hardware import cores
 from demur.inputs.sources import list_answers
 from demur.signals.pretrained.hub import fetch
 from speech_quality import (
+    decode_audio,
     difference_interval,
     filler_matches,
     in_a_noisy_room,
@@ -91,16 +92,15 @@ def speech(data, voiced, scratch):
     errors = [error for reference, r in pairs for error in timing_errors(reference, r.words)]
     print("word starts and ends are off by (median, 90%):", np.percentile(errors, [50, 90]))
     alone = [demur.analyze(path, speaker=1) for path in paths]
-    same = sum(map(operator.eq, alone, demur.analyze(paths, speaker=1)))
+    same = sum(map(operator.eq, alone, demur.analyze(paths, speaker=1), strict=True))
     print(f"the same alone as in a batch: {same} of {len(paths)}")
 
 
 def noise(data, voiced, scratch):
     """Word errors where they are commoner, and so easier to count."""
     import soundfile
-    from faster_whisper import decode_audio
 
-    chatter = decode_audio(str(data / "speech/ami_trn03.wav"))
+    chatter = decode_audio(data / "speech/ami_trn03.wav")
     real = [p for p in recordings(data / "speech") if p.with_suffix(".txt").exists()]
     answers = [one for one in list_answers([voiced]) if one.media][:VOICED_ANSWERS]
     sets = {
@@ -110,7 +110,7 @@ def noise(data, voiced, scratch):
     for title, pairs in sets.items():
         paths = [scratch / f"{title} {seed}.wav" for seed in range(len(pairs))]
         for seed, (source, _) in enumerate(pairs):
-            noisy = in_a_noisy_room(decode_audio(str(source)), chatter, seed)
+            noisy = in_a_noisy_room(decode_audio(source), chatter, seed)
             soundfile.write(paths[seed], noisy, 16_000)
         said = [text.split() for _, text in pairs]
         _error_rates(f"{len(pairs)} {title} in a noisy room", said, paths)
@@ -118,7 +118,6 @@ def noise(data, voiced, scratch):
 
 def pipeline(data, voiced, scratch):
     import transformers
-    from faster_whisper import decode_audio
 
     from literal_features import LiteralText, literal_features
 
@@ -126,7 +125,7 @@ def pipeline(data, voiced, scratch):
     encode = LiteralText(fetch("FacebookAI/roberta-base", ""))
 
     def usual(path):
-        samples = decode_audio(str(path))
+        samples = decode_audio(path)
         chunks = recognise(samples, return_timestamps=True)["chunks"]
         starts = np.arange(0, max(1, len(samples) / 16_000 - 2.5), 2.5)
         spans = [(start, start + 5) for start in starts]

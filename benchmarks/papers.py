@@ -15,7 +15,6 @@ import cv2
 import numpy as np
 import torch
 import transformers
-from faster_whisper import decode_audio
 from scipy.stats import spearmanr
 
 import demur
@@ -28,6 +27,7 @@ from demur.signals.face import measure_face
 from demur.signals.loading import load
 from demur.signals.pretrained.hub import fetch
 from literal_features import RATE, LiteralText, literal_features, literal_prosody
+from speech_quality import decode_audio
 from timing import compare, forget_features, median_seconds, recordings, timed
 
 
@@ -79,7 +79,7 @@ def audio_text(data, scratch):
     )
 
     def literal(row):
-        return literal_features(decode_audio(str(answers[row].media)), *layouts[row], encode)
+        return literal_features(decode_audio(answers[row].media), *layouts[row], encode)
 
     literal(-1)
     examples = measure_examples(answers, recipe)
@@ -140,7 +140,7 @@ def prism(data, scratch):
 
     @torch.inference_mode()
     def plain(answer, spans, texts):
-        crops, samples = [], decode_audio(str(answer.media))
+        crops, samples = [], decode_audio(answer.media)
         measure_face(
             answer.media,
             lambda time, crop: crops.append((time, cv2.resize(crop, (224, 224)))),

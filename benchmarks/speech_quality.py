@@ -1,5 +1,7 @@
 """Compare transcripts with verbatim references."""
 
+import subprocess
+
 import numpy as np
 from praatio import textgrid
 from rapidfuzz.distance import Levenshtein
@@ -9,6 +11,11 @@ from demur.signals.asr.alignment import align_words
 from demur.signals.language.tokens import is_filler, plain
 
 TOLERANCE = 0.3
+
+
+def decode_audio(path):
+    command = ["ffmpeg", "-v", "error", "-i", path, "-ac", "1", "-ar", "16000", "-f", "f32le", "-"]
+    return np.frombuffer(subprocess.check_output(command), np.float32).copy()
 
 
 def reference_words(recording):

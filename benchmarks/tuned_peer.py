@@ -11,8 +11,11 @@ from functools import cache, partial
 
 @cache
 def pipeline(folder, threads):
+    import av
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
+    # faster-whisper passes an option that PyAV no longer has.
+    av.open = lambda *given, metadata_errors=None, open=av.open, **keys: open(*given, **keys)
     return BatchedInferencePipeline(WhisperModel(folder, compute_type="int8", cpu_threads=threads))
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from faster_whisper import decode_audio
 
 from demur.inputs.sources import list_answers
+from speech_quality import decode_audio
 from timing import recordings, run
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tools"))
@@ -34,7 +34,7 @@ def long_talk(voiced, scratch, seconds):
     """Different answers end to end, since Whisper treats a loop unlike real talk."""
     with (scratch / "talk.pcm").open("wb") as file:
         for path in recordings(voiced)[:260]:
-            file.write(decode_audio(str(path)).tobytes())
+            file.write(decode_audio(path).tobytes())
     path = scratch / f"{seconds}.flac"
     run("ffmpeg", "-f", "f32le", "-ar", 16_000, "-i", scratch / "talk.pcm", "-t", seconds, path)
     return path

@@ -285,7 +285,7 @@ def test_answers_on_threads_get_the_same_tracks(data):
     paths = [data / READER, data / "video/grid_swiz3n.mpg"] * 2
     with ThreadPoolExecutor(4) as pool:
         faces = list(pool.map(lambda path: measure_face(path, threads=2), paths))
-    assert all(map(same_tracks, faces, map(measured, paths)))
+    assert all(map(same_tracks, faces, map(measured, paths), strict=True))
 
 
 def test_no_picture_is_kept(data, ffmpeg):

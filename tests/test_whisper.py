@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from faster_whisper import decode_audio
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.vad import get_vad_model
 from hypothesis import given
@@ -21,9 +20,10 @@ from demur.signals.asr.vocabulary import Vocabulary
 from demur.signals.asr.whisper import Whisper
 from demur.signals.pretrained.hub import fetch, whisper_folder
 from demur.signals.voice.detector import speech_chances
+from speech_quality import decode_audio
 
 WHISPER = "openai/whisper-base"
-SAMPLES = decode_audio(str(demur.SAMPLE))
+SAMPLES = decode_audio(demur.SAMPLE)
 OPENING = SAMPLES[: 4 * 16_000]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, Unpack, overload
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
 
 from demur.batch import Batch
 from demur.compute.cluster import on_cluster
@@ -40,8 +40,8 @@ class Frame(Protocol):
 
 
 PathName = str | PathLike[str]
-Recording: TypeAlias = "bytes | bytearray | memoryview | tuple[ArrayLike, float]"
-Source: TypeAlias = "PathName | Answer | Recording | IO[bytes] | IO[str] | Frame"
+type Recording = bytes | bytearray | memoryview | tuple[ArrayLike, float]
+type Source = PathName | Answer | Recording | IO[bytes] | IO[str] | Frame
 Names = str | Sequence[str]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from demur.analysis import analyze_answer, failure
 from demur.compute.pools import ANALYSTS, Run
@@ -25,7 +25,6 @@ from demur.signals.pretrained.hub import whisper_folder
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 MODELS_KEPT = 4
 
@@ -49,7 +48,7 @@ class Batch:
             answers[:] = [replace(answer, columns=_columns(answer)) for answer in answers]
             self.comparison = Comparison(find_columns(answers, by))
 
-    def __iter__(self) -> Generator[Analysis, None, None]:
+    def __iter__(self) -> Generator[Analysis]:
         with ExitStack() as stack:
             folder = None
             if self._out:
@@ -98,9 +97,7 @@ def analyze_parcel(model: Model, workers: int, answers: list[Answer]) -> list[li
     return run_parcel(job, job.crashed, Run(workers, frugal=True), answers)
 
 
-def analyze_answers(
-    answers: Sequence[Answer], model: Model
-) -> Generator[list[Analysis], None, None]:
+def analyze_answers(answers: Sequence[Answer], model: Model) -> Generator[list[Analysis]]:
     """For each answer, its result or those of all its speakers."""
     if sum(answer.needs_transcribing for answer in answers) > 1:
         # Once and with one progress bar here, not in every worker.
@@ -111,12 +108,12 @@ def analyze_answers(
         yield [_with_input(analysis, answer) for analysis in analyses]
 
 
-def in_a_worker(work: Callable[..., Result], model: Model, *arguments: object) -> Result:
+def in_a_worker[Result](work: Callable[..., Result], model: Model, *arguments: object) -> Result:
     """`work(model, *arguments)`, in a process that keeps its models loaded."""
     return ANALYSTS.call(partial(_with_model, work), _Job(model), *arguments)
 
 
-def _with_model(work: Callable[..., Result], job: "_Job", *arguments: object) -> Result:
+def _with_model[Result](work: Callable[..., Result], job: _Job, *arguments: object) -> Result:
     return work(job.model, *arguments)
 
 

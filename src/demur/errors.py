@@ -37,7 +37,7 @@ class LimitError(InputError):
 class SpeakerError(InputError):
     """Several people speak, and it is not known whose words are wanted."""
 
-    def __init__(self, message: str, speakers: tuple["Speaker", ...] = ()) -> None:
+    def __init__(self, message: str, speakers: tuple[Speaker, ...] = ()) -> None:
         super().__init__(message)
         self.speakers = speakers
 

@@ -4,24 +4,22 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
 
-Item = TypeVar("Item")
-
 
 @cache
-def _console() -> "Console":
+def _console() -> Console:
     """One console, so that bars can nest."""
     from rich.console import Console
 
     return Console(stderr=True, soft_wrap=True)
 
 
-def _bar(*columns: Any) -> "Progress":
+def _bar(*columns: Any) -> Progress:
     from rich.progress import Progress
 
     # Results that are piped must stay in their pipe.
@@ -30,7 +28,7 @@ def _bar(*columns: Any) -> "Progress":
     )
 
 
-def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     if total < 2 or not sys.stderr.isatty():
         yield from items
         return

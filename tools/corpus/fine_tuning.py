@@ -256,7 +256,9 @@ def fine_tune(
         loss, logits = losses(scorer, plain, spread)
         if twins:
             loss_amid, logits_amid = losses(scorer, twins, spread)
-            texts, words = map(sum, zip(*map(drift, logits, logits_amid, twins), strict=True))
+            texts, words = map(
+                sum, zip(*map(drift, logits, logits_amid, twins, strict=True), strict=True)
+            )
             loss = 0.7 * (loss + loss_amid)
             loss = loss + through * stage.steady_texts * texts + stage.steady_words * words
         (loss / BATCH_TEXTS).backward()

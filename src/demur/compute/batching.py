@@ -8,19 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from greenlet import getcurrent, greenlet
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Task(greenlet):
     pass
 
 
-def together(
+def together[Item, Result](
     run: Callable[[list[Item]], list[Result]],
     items: list[Item],
     size: int | None = None,
@@ -43,7 +40,9 @@ def together(
     return [results[index] for index in range(len(items))]
 
 
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """`work` for each item. It must hold no lock while it calls `together`."""
     tasks = [_Task(partial(work, item)) for item in items]
     results: dict[_Task, Result] = {}
@@ -78,5 +77,5 @@ def _answer(call: Any, waiting: dict[_Task, list[Any]]) -> dict[_Task, Callable[
     }
 
 
-def chunks(items: list[Item], size: int) -> Iterator[list[Item]]:
+def chunks[Item](items: list[Item], size: int) -> Iterator[list[Item]]:
     return (items[first : first + size] for first in range(0, len(items), size))

@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from demur.compute.hardware import limit_cores
 from demur.compute.threads import RUN_AHEAD, submit_in_order
 from demur.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 15
 # Workers may still be queueing for a node, so run well ahead of those that are there.
@@ -53,7 +50,7 @@ def cluster_cores() -> int | None:
     return None if client is None else max(1, sum(client.nthreads().values()))
 
 
-def map_jobs(
+def map_jobs[Item, Result](
     work: Callable[[Item], Result],
     jobs: Iterable[Item],
     lost: Callable[[Item], Result] | None = None,
@@ -98,7 +95,7 @@ def _unwrap(wrapped: _Wrapped) -> Any:
     return wrapped.content
 
 
-def _run(work: Callable[[Item], Result], job: _Wrapped) -> Result:
+def _run[Result](work: Callable[[Any], Result], job: _Wrapped) -> Result:
     from distributed import get_worker
 
     limit_cores(get_worker().state.nthreads)

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from threading import BoundedSemaphore, Condition
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from demur.compute.hardware import MAX_WORKERS, cores, limit_cores, one_blas_thread
 from demur.compute.worker_process import WorkerProcess
-
-Result = TypeVar("Result")
 
 
 class Run:
@@ -65,7 +63,7 @@ class Pool:
             missing = count - self._busy - len(self._idle)
             self._idle += [WorkerProcess(imports) for _ in range(missing)]
 
-    def call(
+    def call[Result](
         self, function: Callable[..., Result], *arguments: Any, run: Run | None = None
     ) -> Result:
         """A worker that dies gives a `CrashError`."""
@@ -106,7 +104,7 @@ class Pool:
         return WorkerProcess()
 
 
-def _on_cores(share: int, function: Callable[..., Result], *arguments: Any) -> Result:
+def _on_cores[Result](share: int, function: Callable[..., Result], *arguments: Any) -> Result:
     limit_cores(share)
     with one_blas_thread():
         return function(*arguments)

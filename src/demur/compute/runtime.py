@@ -4,8 +4,6 @@ Whoever runs answers side by side says so once, with `Runtime(workers).run`. The
 an answer asks `runtime()` for a model or for threads, and is told of nothing else.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 import threading
@@ -13,14 +11,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from demur.compute.hardware import threads_for, workers_for
 from demur.compute.threads import map_in_order
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
 
 _this_thread = threading.local()
 _models: dict[Hashable, tuple[Hashable, Any]] = {}
@@ -40,7 +34,7 @@ class Runtime:
         """How many a library may use for one call."""
         return threads_for(self.workers)
 
-    def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         before, _this_thread.runtime = runtime(), self
         try:
             return work(*arguments)
@@ -53,7 +47,9 @@ class Runtime:
             return Runtime(self.workers)
         return Runtime(workers_for(jobs), workers_for(jobs))
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         return map_in_order(partial(Runtime(self.workers).run, work), items, self.lanes)
 
     def ahead(self, *loads: Callable[[], object]) -> None:
@@ -67,7 +63,7 @@ class Runtime:
         if self.threads > 1 and not _loading:
             threading.Thread(target=load_each, daemon=True).start()
 
-    def model(self, build: Callable[..., Result], *arguments: Hashable) -> Result:
+    def model[Result](self, build: Callable[..., Result], *arguments: Hashable) -> Result:
         """`build(*arguments, threads)`, for a model whose threads are fixed as it loads.
 
         It is made anew when the cores are shared another way: a copy for each would fill memory.
@@ -80,7 +76,9 @@ def runtime() -> Runtime:
     return getattr(_this_thread, "runtime", Runtime())
 
 
-def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def load_once[**Arguments, Result](
+    load: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """For a model that is told its threads call by call. Threads that ask together share it."""
 
     @wraps(load)
@@ -90,7 +88,7 @@ def load_once(load: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return kept
 
 
-def _kept(key: Hashable, share: Hashable, build: Callable[[], Result]) -> Result:
+def _kept[Result](key: Hashable, share: Hashable, build: Callable[[], Result]) -> Result:
     with _loading.setdefault(key, threading.RLock()):
         if key not in _models or _models[key][0] != share:
             _models.pop(key, None)

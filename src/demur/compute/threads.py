@@ -3,17 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from demur.compute.hardware import one_blas_thread
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 RUN_AHEAD = 8
 
 
-def map_in_order(
+def map_in_order[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
     """`map` on threads, running only a little ahead of the consumer."""
@@ -30,7 +26,7 @@ def map_in_order(
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def submit_in_order(
+def submit_in_order[Item, Result](
     submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
 ) -> Iterator[Future[Result]]:
     running: deque[Future[Result]] = deque()

@@ -92,7 +92,7 @@ def _settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)}
 
 
-def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
+def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
     if os.getpid() == owner:  # and not a fork of it
         process.kill()
         with suppress(OSError), process:
@@ -110,7 +110,7 @@ class _Replies:
             self._pipe.flush()
 
 
-def _listen(pipe: IO[bytes], requests: "SimpleQueue[bytes]") -> None:
+def _listen(pipe: IO[bytes], requests: SimpleQueue[bytes]) -> None:
     """On a thread of its own, so that even a busy worker ends when its parent does."""
     try:
         while True:

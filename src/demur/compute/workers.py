@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
@@ -20,17 +19,16 @@ from demur.compute.threads import map_in_order
 from demur.errors import CrashError
 from demur.records import Answer
 
-Result = TypeVar("Result")
-Work = Callable[[Answer], Result]
+type Work[Result] = Callable[[Answer], Result]
 
 # A parcel's results arrive together, so this is also the most that a killed worker loses.
 RECORDINGS_AT_ONCE, TEXTS_AT_ONCE = 4, 1024
 LARGE_PARCEL = 3
 
 
-def map_answers(
+def map_answers[Result](
     work: Work[Result], answers: Sequence[Answer], crashed: Callable[[Answer], Result]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`work` for each answer, in order. It and `crashed` must survive pickling."""
     if slots := cluster_cores():
         packed = parcels([absolute(answer) for answer in answers], slots)
@@ -71,7 +69,7 @@ def _by_name(answer: Answer) -> Answer:
     return answer
 
 
-def run_parcel(
+def run_parcel[Result](
     work: Work[Result], crashed: Callable[[Answer], Result], run: Run, parcel: list[Answer]
 ) -> list[Result]:
     """Texts on this thread; a parcel with a recording in a worker process."""
@@ -86,7 +84,9 @@ def run_parcel(
         return [run_parcel(work, crashed, run, [answer])[0] for answer in parcel]
 
 
-def _run_here(work: Work[Result], parcel: list[Answer], workers: int, trim: bool) -> list[Result]:
+def _run_here[Result](
+    work: Work[Result], parcel: list[Answer], workers: int, trim: bool
+) -> list[Result]:
     results = Runtime(workers).run(side_by_side, work, parcel)
     if trim:
         trim_heap()
@@ -99,7 +99,7 @@ def trim_heap() -> None:
         libc.malloc_trim(0)
 
 
-def _on_cluster_worker(
+def _on_cluster_worker[Result](
     work: Work[Result], crashed: Callable[[Answer], Result], parcel: list[Answer]
 ) -> list[Result]:
     with one_blas_thread():

@@ -1,7 +1,5 @@
 """Decode a file's sound onto the container's clock."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count

@@ -104,7 +104,7 @@ def _rtf_text(path: Path) -> str:
     source = re.sub(r"\\cell(?![a-z])", r"\\tab", source)
     # The library takes quadratic time over fonts and links, and would add addresses as words.
     source = re.sub(r"\\(?:fonttbl|fldinst)", r"\\*\\unread", source, flags=re.IGNORECASE)
-    text: str = rtf_to_text(source, errors="replace")  # type: ignore[no-untyped-call]
+    text: str = rtf_to_text(source, errors="replace")
     # RTF writes an emoji as two halves.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

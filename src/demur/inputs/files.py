@@ -56,7 +56,7 @@ def parsing(path: Path) -> Iterator[None]:
     check_file(path, MAX_TEXT_FILE_BYTES)
     try:
         yield
-    except (InputError, OSError):
+    except InputError, OSError:
         raise
     except Exception as error:
         raise InputError(f"{path.name} is not a valid {path.suffix} file: {error}") from error

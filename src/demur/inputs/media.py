@@ -21,9 +21,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as file, watchdog.watching():
         try:
             # With no protocol allowed, a playlist cannot reach other files or addresses.
-            container = av.open(
-                file, "r", container_options={"protocol_whitelist": ""}, metadata_errors="replace"
-            )
+            container = av.open(file, "r", container_options={"protocol_whitelist": ""})
         except (av.FFmpegError, OSError) as error:
             raise InputError(
                 f"{path.name} is not a readable audio or video file ({error.strerror})"

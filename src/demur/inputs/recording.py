@@ -120,4 +120,4 @@ class Recording:
 
 def frame_rms(samples: np.ndarray, size: int) -> np.ndarray:
     frames = samples[: len(samples) // size * size].reshape(-1, size)
-    return np.sqrt(np.square(frames).mean(axis=1))  # type: ignore[no-any-return]
+    return np.sqrt(np.square(frames).mean(axis=1))

@@ -20,7 +20,7 @@ def read_rttm(path: Path, media: Path | None = None, count: int | None = None) -
         if fields and fields[0].upper() == "SPEAKER":
             try:
                 recording, speaker, span = _turn(fields)
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise InputError(
                     f"line {number} of {path.name} is not an RTTM turn, which reads "
                     '"SPEAKER recording 1 start duration <NA> <NA> name", in seconds'

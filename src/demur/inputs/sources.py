@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from demur.errors import InputError
 from demur.inputs import bah
@@ -21,7 +21,7 @@ from demur.records import Answer
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Input: TypeAlias = "Path | Answer | DataFrame"
+type Input = Path | Answer | DataFrame
 
 
 def is_table(given: Input) -> bool:

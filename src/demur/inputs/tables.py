@@ -191,7 +191,7 @@ def _from_json(path: Path) -> Table:
 def _json_row(place: str, line: str) -> Row:
     try:
         given = dict(json.loads(line).items())
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return Row(place, {}, problem="is not a JSON object")
     cells = {column_name(title): cell_text(value) for title, value in given.items()}
     return Row(place, {name: cell for name, cell in cells.items() if cell.strip()}, given)

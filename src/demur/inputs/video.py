@@ -1,7 +1,5 @@
 """Decode pictures as a player shows them, on the container's clock, one at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -150,7 +148,7 @@ def _pictures(
     if paces and all(math.isfinite(pace.rate) for pace in paces):
         container = cast("InputContainer", _Sparing(container, paces))
     for frame in cast("Iterator[av.VideoFrame]", readable_frames(container, stream)):
-        time = expected if frame.pts is None else max(0.0, frame.time - origin)
+        time = expected if frame.time is None else max(0.0, frame.time - origin)
         check_length(time, path)
         if time <= previous:
             continue

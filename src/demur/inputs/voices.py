@@ -1,7 +1,5 @@
 """Who speaks when in a recording, and so whose each timed word is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

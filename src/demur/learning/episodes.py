@@ -1,7 +1,5 @@
 """Labels for windows, from the episodes that were coded in time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -55,4 +53,4 @@ def _shares(example: Example) -> np.ndarray:
         return np.full(len(spans), np.nan)
     steps = (np.arange(POINTS_IN_A_WINDOW) + 0.5) / POINTS_IN_A_WINDOW
     points = spans[:, :1] + np.diff(spans) * steps
-    return inside(points.ravel(), example.answer.segments).reshape(points.shape).mean(axis=1)  # type: ignore[no-any-return]
+    return inside(points.ravel(), example.answer.segments).reshape(points.shape).mean(axis=1)

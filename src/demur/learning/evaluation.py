@@ -1,7 +1,5 @@
 """Turn predictions into a report with error bars."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The one training loop for every network: seeded, resumable, on any device."""
 
-from __future__ import annotations
-
 import json
 import logging
 import time

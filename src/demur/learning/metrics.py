@@ -30,7 +30,7 @@ def f1_scores(labels: np.ndarray, called: np.ndarray, weights: np.ndarray) -> np
 
 
 def macro_f1(labels: np.ndarray, called: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return f1_scores(labels, called, weights).mean(axis=0)  # type: ignore[no-any-return]
+    return f1_scores(labels, called, weights).mean(axis=0)
 
 
 def _reached(

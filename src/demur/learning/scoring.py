@@ -1,7 +1,5 @@
 """Collect a model's predictions on held-out answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

@@ -69,7 +69,8 @@ def cross_validated_shortcuts(examples: Sequence[Example]) -> dict[str, np.ndarr
     answers = [example.answer for example in examples]
     if len({answer.group for answer in answers}) == 1:  # one person's diary: on their other answers
         answers = [replace(answer, participant=None) for answer in answers]
-    people, commonest = len({a.group for a in answers}), np.bincount(labels_of(examples)).max()
+    people = len({answer.group for answer in answers})
+    commonest = int(np.bincount(labels_of(examples)).max())
     if (folds := min(FOLDS, people, commonest)) < 2:
         return {}
     assigned, asked = grouped_folds(answers, folds, 0), _questions(examples)

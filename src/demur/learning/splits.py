@@ -34,7 +34,7 @@ def grouped_folds(answers: Sequence[Answer], folds: int, seed: int) -> np.ndarra
 def held_out(answers: Sequence[Answer], seed: int = 0) -> np.ndarray:
     """Pick about a sixth of the participants."""
     people = len({answer.group for answer in answers})
-    commonest = np.bincount([answer.label or 0 for answer in answers]).max(initial=0)
+    commonest = int(np.bincount([answer.label or 0 for answer in answers]).max(initial=0))
     if min(people, commonest) < 2:
         raise InputError("too few participants to hold any out; add more, or a split column")
     return grouped_folds(answers, min(HELD_OUT_PARTS, people, commonest), seed) == 0  # type: ignore[no-any-return]

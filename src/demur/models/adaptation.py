@@ -1,15 +1,12 @@
 """Test-time adaptation: entropy minimisation on the normalisation layers (Tent)."""
 
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from demur.models.layers import Batch
-
-Module = TypeVar("Module", bound=nn.Module)
 
 LEARNING_RATE = 1e-3
 
@@ -25,7 +22,7 @@ def entropy(outputs: dict[str, Tensor]) -> Tensor:
     return answer + windows
 
 
-def adapted(network: Module, batch: Batch, steps: int) -> Module:
+def adapted[Module: nn.Module](network: Module, batch: Batch, steps: int) -> Module:
     """A copy fitted to one answer, so that no answer's score depends on another's."""
     copy = deepcopy(network).eval()
     norms = [module for module in copy.modules() if isinstance(module, nn.LayerNorm)]

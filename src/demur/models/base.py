@@ -1,17 +1,14 @@
 """What every kind of model offers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
-from typing_extensions import TypeVar
 
 from demur.errors import ModelError
 from demur.models.migrations import question_in_format_1
@@ -24,7 +21,6 @@ from demur.signals.pretrained.hub import fetch, revision
 
 FORMAT_VERSION = 2
 
-ItsRecipe = TypeVar("ItsRecipe", bound=Recipe, default=Any)
 
 # How consulting a reasoner went.
 Outcome = Literal["used", "missing", "malformed", "ungrounded"]
@@ -134,7 +130,7 @@ class Prediction:
     rationale: str | None = None
 
 
-class Model(ABC, Generic[ItsRecipe]):
+class Model[ItsRecipe: Recipe = Any](ABC):
     """A trained model: `demur.load` gives one, and `demur.analyze` takes one."""
 
     def __init__(self, config: ModelConfig, weights: Arrays) -> None:
@@ -161,7 +157,7 @@ class Model(ABC, Generic[ItsRecipe]):
     def _weights_digest(self) -> str:
         return digest(*(array.tobytes() for _, array in sorted(self.weights.items())))
 
-    def warm_up(self) -> None:
+    def warm_up(self) -> None:  # noqa: B027
         """Load what scoring will need, if that can be done beside other work."""
 
     def has_base_rate(self, question: str | None) -> bool:

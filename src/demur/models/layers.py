@@ -4,8 +4,6 @@ Answers have different numbers of windows. Their windows are packed end to end, 
 work on padding and no statistic can see it. Only attention lays them out in rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the papers' models share: an ensemble of networks over windows, one for each seed."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -11,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from typing_extensions import TypeVar
 
 from demur.compute.torch_device import device
 from demur.errors import ModelError
@@ -26,7 +23,6 @@ from demur.signals.cache import Arrays
 from demur.signals.clip import Clip
 
 Outputs = dict[str, Tensor]
-ItsRecipe = TypeVar("ItsRecipe", bound=NetworkRecipe, default=Any)
 
 ANSWERS_AT_ONCE = 64
 
@@ -83,7 +79,7 @@ def run_network(network: Network, inputs: Sequence[Arrays]) -> list[Arrays]:
     return results
 
 
-class NeuralModel(Model[ItsRecipe]):
+class NeuralModel[ItsRecipe: NetworkRecipe = Any](Model[ItsRecipe]):
     network: ClassVar[type[Network]]
 
     @classmethod

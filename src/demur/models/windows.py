@@ -1,7 +1,5 @@
 """Windows over an answer. A window is only a reduction over tracks that are measured once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

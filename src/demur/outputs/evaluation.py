@@ -1,7 +1,5 @@
 """Evaluations for the terminal, and as files."""
 
-from __future__ import annotations
-
 import csv
 import json
 from collections.abc import Mapping, Sequence

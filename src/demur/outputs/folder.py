@@ -1,7 +1,5 @@
 """The folder of `demur analyze --out`: tables, pages, and a journal that lets a run resume."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os

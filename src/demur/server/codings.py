@@ -61,7 +61,7 @@ class Coding(BaseModel):
             raise ValueError("an answer with an accepted moment must have the label 1")
         return self
 
-    def within(self, length: float) -> "Coding":
+    def within(self, length: float) -> Coding:
         """For an answer that has become shorter."""
         marks = [
             mark if mark.end <= length + OVERRUN else mark.model_copy(update={"end": length})

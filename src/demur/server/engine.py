@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from uuid import uuid4
 
 from fastapi import Depends, Request, Response
@@ -29,8 +29,6 @@ from demur.records import Analysis, Answer
 from demur.server.queues import ALONE, ClientLeftError, ParcelQueue
 from demur.server.settings import Settings
 from demur.server.uploads import Submission, scratch_folder, to_answer
-
-Result = TypeVar("Result")
 
 # Two, so that a short answer can pass an hour-long one. Each holds the models, which take
 # most of the server's memory, so live sessions share the two with uploads.
@@ -125,7 +123,7 @@ class Engine:
         long = await run_in_threadpool(DECODERS.call, lasts_longer, media, SHORT_SECONDS)
         return ALONE if long else 1 / RECORDINGS_AT_ONCE
 
-    async def on_recording(self, work: Callable[[], Result], request: Request) -> Result:
+    async def on_recording[Result](self, work: Callable[[], Result], request: Request) -> Result:
         async with self._recording_turn:
             if await request.is_disconnected():
                 raise ClientLeftError
@@ -147,7 +145,7 @@ def _for_a_client(analysis: Analysis, answer: Answer) -> Analysis:
     return replace(analysis, media=None, reason=reason, warnings=warnings, columns=answer.columns)
 
 
-async def on(pool: Executor, work: Callable[[], Result]) -> Result:
+async def on[Result](pool: Executor, work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(pool, work)
 
 

@@ -8,12 +8,8 @@ import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from fastapi import HTTPException
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 ALONE = 1.0
 
@@ -24,14 +20,14 @@ class ClientLeftError(HTTPException):
 
 
 @dataclass(frozen=True)
-class _Waiting(Generic[Item, Result]):
+class _Waiting[Item, Result]:
     item: Item
     room: float
     has_left: Callable[[], Awaitable[bool]]
     result: asyncio.Future[Result]
 
 
-class ParcelQueue(Generic[Item, Result]):
+class ParcelQueue[Item, Result]:
     """`run` takes a parcel, and gives a result for each item. Use it on the event loop only."""
 
     def __init__(self, run: Callable[[list[Item]], Awaitable[list[Result]]], lanes: int) -> None:
@@ -96,6 +92,6 @@ class ParcelQueue(Generic[Item, Result]):
                     one.result.set_result(result)
 
 
-def _fail(result: asyncio.Future[Result], error: Exception) -> None:
+def _fail[Result](result: asyncio.Future[Result], error: Exception) -> None:
     if not result.done():
         result.set_exception(error)

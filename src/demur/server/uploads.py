@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import UploadFile
 from filelock import FileLock, Timeout
@@ -19,8 +19,6 @@ from demur.inputs.media import lasts_longer
 from demur.inputs.utterances import holds_utterances
 from demur.records import Answer
 from demur.server.settings import MEGABYTE
-
-Parsed = TypeVar("Parsed")
 
 SCRATCH_PREFIX, LOCK = "demur-uploads-", "in-use.lock"
 LONGEST_NAME = 255
@@ -132,7 +130,7 @@ def check_duration(media: Path, max_seconds: float) -> None:
         raise LimitError(f"the recording is over the limit of {max_seconds / 60:g} minutes")
 
 
-def parse(shape: TypeAdapter[Parsed], json: str | bytes, field: str) -> Parsed:
+def parse[Parsed](shape: TypeAdapter[Parsed], json: str | bytes, field: str) -> Parsed:
     try:
         return shape.validate_json(json)
     except ValidationError as error:
@@ -141,7 +139,7 @@ def parse(shape: TypeAdapter[Parsed], json: str | bytes, field: str) -> Parsed:
         raise InputError(f"{place}: {problem['msg']}") from error
 
 
-def parse_upload(shape: TypeAdapter[Parsed], upload: UploadFile, field: str) -> Parsed:
+def parse_upload[Parsed](shape: TypeAdapter[Parsed], upload: UploadFile, field: str) -> Parsed:
     """JSON that is sent as a file, since it can be larger than a text field may be."""
     if (upload.size or 0) > MAX_TEXT_FILE_BYTES:
         raise LimitError(f"{field} is over the limit of {MAX_TEXT_FILE_BYTES // 10**6} MB")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate
 
 import numpy as np
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from demur.signals.face import Face
     from demur.signals.voice.tracks import Voice
 
-Value = TypeVar("Value")
-Settings = ParamSpec("Settings")
 # From the first word up to, but not including, the second.
 WordRange = tuple[int, int]
 
@@ -121,7 +119,7 @@ class Clip:
         )
 
 
-def once(
+def once[**Settings, Value](
     measure: Callable[Concatenate[Clip, Settings], Value],
 ) -> Callable[Concatenate[Clip, Settings], Value]:
     """Keep a measurement with its clip, so that whoever asks next has it for nothing."""

@@ -1,7 +1,5 @@
 """Everyone's words on one clock, and the clip of one speaker among them."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -49,7 +49,7 @@ def _log_counts(wording: Wording, ranges: np.ndarray) -> np.ndarray:
         np.diff(np.searchsorted([start for start, _ in wording.markers[name]], ranges))
         for name in COUNTED[:-1]
     ]
-    return np.log1p(np.hstack([*counts, np.diff(ranges)]))  # type: ignore[no-any-return]
+    return np.log1p(np.hstack([*counts, np.diff(ranges)]))
 
 
 def _layout(wording: Wording, ranges: Sequence[tuple[int, int]]) -> Arrays:

@@ -1,7 +1,5 @@
 """The evidence heads, the pooled head and the objective (sections 3.3 to 3.5)."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import Self
 

@@ -1,7 +1,5 @@
 """A recording as browsers can play it: copied if possible, else remuxed, else transcoded."""
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil

@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
+from av.filter import Graph
 
 from demur.compute import watchdog
 from demur.inputs.media import clock_origin, open_media, readable_frames
@@ -106,7 +107,7 @@ class _Transcoder:
                 self._encode(self.graph.pull())
 
     def _graph_for(self, frame: Any) -> Any:
-        graph, video = av.filter.Graph(), self.stream.type == "video"
+        graph, video = Graph(), self.stream.type == "video"
         common = {"format": frame.format, "time_base": frame.time_base}
         if video:
             first = graph.add_buffer(width=frame.width, height=frame.height, **common)

@@ -57,7 +57,7 @@ def _write_encoder(layers: Layers, path: Path) -> None:
             graph.several(heads, "Split", part, axis=1, num_outputs=heads)
             for part in _attention_inputs(layers, states, layer)
         ]
-        update = graph("Concat", *map(attend, *parts), axis=1)
+        update = graph("Concat", *map(attend, *parts, strict=True), axis=1)
         states = layers.added(states, update, f"{layer}.self_attn.out_proj")
         states = _feed_forward(layers, states, layer)
 

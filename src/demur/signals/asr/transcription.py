@@ -1,7 +1,5 @@
 """Transcribe what the voice detector heard, and check that the words account for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -99,7 +99,7 @@ class Whisper:
             self._vocabulary.end,
             [heard.budget for heard in windows],
         )
-        return list(map(self._timed_words, readings, windows))
+        return list(map(self._timed_words, readings, windows, strict=True))
 
     def _trusted(self, reading: Reading, heard: Heard) -> list[int]:
         tokens = before_loop(reading.tokens)

@@ -1,7 +1,5 @@
 """Square, possibly tilted parts of a picture."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

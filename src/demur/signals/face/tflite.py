@@ -1,7 +1,5 @@
 """Read a TensorFlow Lite file's tensors and operations. Field numbers are those of its schema."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A recording without its silences, heard a window at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise

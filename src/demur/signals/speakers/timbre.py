@@ -1,7 +1,5 @@
 """What a voice sounds like in this recording: a Gaussian over its cepstra."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

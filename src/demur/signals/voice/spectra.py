@@ -1,7 +1,7 @@
 """librosa's frame-level descriptors, all from one short-time Fourier transform."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -52,7 +52,7 @@ def measure_spectra(samples: np.ndarray) -> Spectra:
 
     mel = power_to_db(mel_filters @ power.T)
     mfcc = scipy.fft.dct(mel, axis=0, norm="ortho")[:MFCCS]
-    mode = "interp" if len(frames) >= DELTA_WIDTH else "nearest"
+    mode: Literal["interp", "nearest"] = "interp" if len(frames) >= DELTA_WIDTH else "nearest"
     deltas = [feature.delta(mfcc, order=order, mode=mode) for order in (1, 2)]
 
     cumulative = np.cumsum(magnitude, axis=1)

@@ -1,7 +1,5 @@
 """Level, pitch and voice activity of a recording, every 10 ms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +39,7 @@ class Voice:
         """Decibels, smoothed over 50 ms to even out single pitch periods."""
         window = np.hanning(7)[1:-1]
         power = np.convolve(np.pad(np.square(self.rms), 2, "edge"), window / window.sum(), "valid")
-        return 10 * np.log10(power + 1e-10)  # type: ignore[no-any-return]
+        return 10 * np.log10(power + 1e-10)
 
     @cached_property
     def detected(self) -> np.ndarray:
@@ -64,7 +62,7 @@ class Voice:
     def sonorous(self) -> np.ndarray:
         """Voiced and about as loud as the speech, whatever the detector makes of it."""
         loud, floor = self._loud_and_floor
-        return np.isfinite(self.pitch) & (self.level > max(loud - 12, floor + 12))  # type: ignore[no-any-return]
+        return np.isfinite(self.pitch) & (self.level > max(loud - 12, floor + 12))
 
     @cached_property
     def speaking(self) -> np.ndarray:
