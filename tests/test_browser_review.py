@@ -175,8 +175,8 @@ def test_answers_that_a_colleague_deleted(page, server):
 
 def test_keys_wait_for_the_answer_that_they_were_meant_for(page, server):
     keys, held = several(server, 3), []
-    open_review(page)
     page.route(lambda url: f"{keys[1]}?" in url, lambda route: held.append(route))  # noqa: PLW0108
+    open_review(page)
 
     def type_while_loading():
         page.keyboard.type("n1n0")

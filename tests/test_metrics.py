@@ -70,7 +70,7 @@ def test_our_solvers_agree_with_scikit_learn():
     random = np.random.default_rng(0)
     design, weights = random.normal(size=(200, 5)), random.random(200)
     labels, penalties = (design[:, 0] + random.normal(size=200) > 0).astype(int), np.full(5, 4.0)
-    solver = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-9)
+    solver = LogisticRegression(alpha=4, fit_intercept=False, tol=1e-9)
     expected = solver.fit(design, labels, weights).coef_[0]
     assert logistic(design, labels, penalties, weights) == pytest.approx(expected, abs=1e-4)
     bags_of_one = bagged_logistic(design, np.ones(200, int), labels, penalties)

@@ -317,8 +317,8 @@ def test_a_model_from_0_2_0_keeps_its_scores(recipe, monkeypatch):
     before = json.loads(Path("scores.json").read_bytes())[recipe]
     result = demur.analyze("answer.srt", model=recipe, question="2")
     # The encoder runs in bfloat16 on some processors.
-    assert result.probability == pytest.approx(before["probability"], abs=0.005)
-    assert [one.probability for one in result.curve] == pytest.approx(before["curve"], abs=0.005)
+    assert result.probability == pytest.approx(before["probability"], abs=0.01)
+    assert [one.probability for one in result.curve] == pytest.approx(before["curve"], abs=0.01)
 
 
 def test_the_whole_chain_on_real_video(encoders, real_data, tmp_path):

@@ -4,12 +4,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-# ONNX Runtime, which runs the voice detector, reports usage to Microsoft unless told not to
-# before it loads. Hugging Face's client describes the machine in its requests.
+# ONNX Runtime reports usage to Microsoft unless told not to before it loads.
+# Hugging Face's client describes the machine in its requests.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from demur.api import SAMPLE, analyze, compare, download, load

@@ -127,9 +127,9 @@ def open_video(
 
 
 def _rank(stream: av.VideoStream) -> tuple[bool, bool, int]:
-    if stream.codec_context is None:
+    if (codec := stream.codec_context) is None:
         return False, False, 0
-    return True, bool(stream.disposition & Disposition.default), stream.width * stream.height
+    return True, bool(stream.disposition & Disposition.default), codec.width * codec.height
 
 
 def _pictures(
@@ -141,7 +141,7 @@ def _pictures(
 ) -> Iterator[Picture]:
     if stream.codec_context is None:  # a codec that FFmpeg does not know
         return
-    stream.thread_count, stream.thread_type = threads, "AUTO"
+    stream.codec_context.thread_count, stream.codec_context.thread_type = threads, "AUTO"
     origin = clock_origin(container)
     usual = 1 / float(stream.guessed_rate or USUAL_RATE)
     display, previous, expected = None, -1.0, 0.0

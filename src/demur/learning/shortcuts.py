@@ -12,7 +12,7 @@ from demur.learning.examples import Example, labels_of
 from demur.learning.splits import grouped_folds
 from demur.models.linear.model import sigmoid
 
-STRENGTH = 0.3
+PENALTY = 1 / 0.3
 FOLDS = 5
 LENGTH, INTERCEPT, QUESTION = "log_words", "intercept", "question "
 
@@ -46,7 +46,7 @@ def fit_shortcuts(
         return fitted
     for kind, names in kinds.items():
         design = np.column_stack([_column(name, examples) for name in names])
-        solved = LogisticRegression(C=STRENGTH).fit(design, labels)
+        solved = LogisticRegression(alpha=PENALTY).fit(design, labels)
         values = [*solved.coef_[0].tolist(), float(solved.intercept_[0])]
         fitted[kind] = dict(zip([*names, INTERCEPT], values, strict=True))
     return fitted

@@ -97,7 +97,7 @@ def transaction(folder: Path, *, create: bool = False) -> Iterator[sqlite3.Conne
             # Not by opening it: closing any handle on a file drops the process's locks on it.
             sqlite3.connect(path).close()
             path.chmod(0o600)
-        connection = sqlite3.connect(path if path.exists() else ":memory:", BUSY_SECONDS)
+        connection = sqlite3.connect(path if path.exists() else ":memory:", timeout=BUSY_SECONDS)
         with closing(connection) as database:
             database.create_function("folded", 1, folded, deterministic=True)
             # secure_delete overwrites what is deleted, which would else stay in the file.
