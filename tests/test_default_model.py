@@ -85,6 +85,19 @@ def test_the_moment_is_the_torn_sentence_in_the_users_own_text():
     assert result.share == pytest.approx(13 / 23, abs=1e-4)
 
 
+def test_only_the_strongest_moment_may_be_doubtful():
+    model = demur.load()
+    text = f"{TORN} {ROUTINE} I might try the early class."
+    curve = demur.analyze(text=text).curve
+    strongest, weaker = curve[0].probability, curve[-1].probability
+    assert strongest > weaker >= 0.5
+    for needed, count in [(weaker, 2), (1, 1)]:
+        config = model.config.model_copy(deep=True)
+        config.details["further_moments"] = needed
+        moments = demur.analyze(text=text, model=type(model)(config, model.weights)).moments
+        assert (len(moments), moments[0].text) == (count, TORN)
+
+
 def test_offsets_pass_over_the_other_speaker():
     text = f"Ana: {TORN} Is that you?\nKim: Mm-hmm.\nAna: Tell me more, please.\nKim: {TORN}"
     result = demur.analyze(text=text, speaker="Kim")
@@ -145,6 +158,13 @@ def test_a_base_rate_is_said():
     assert guilty.without_question == alone.probability
     assert f"base rate moved the probability from {alone.probability:.2f}" in guilty.warnings[0]
     assert "no base rate" in other.warnings[0]
+
+
+def test_bahs_base_rates_rank_its_questions_as_its_labels_do():
+    config = demur.load().config
+    offsets, alone = config.details["question_offsets"], config.training.shortcuts["question"]
+    rates = [alone[f"question {question}"] for question in offsets]
+    assert np.corrcoef(list(offsets.values()), rates)[0, 1] > 0.9
 
 
 def test_a_labs_model_keeps_its_own_base_rates(tmp_path):
@@ -252,8 +272,8 @@ def test_real_talk_in_the_frozen_part(real_data):
     ]
     called = behaviour.scores([one.text for one in clear]) >= 0.5
     labels = np.array([one.clear_label for one in clear], bool)
-    assert called[~labels].mean() <= 0.08
-    assert called[labels].mean() >= 0.85
+    assert called[~labels].mean() <= 0.06
+    assert called[labels].mean() >= 0.88
 
 
 def test_answers_that_the_model_has_met_are_said_to_be(real_data):

@@ -17,7 +17,9 @@ from safetensors.numpy import save_file
 
 import demur
 from corpus import ratings
+from corpus.base_rates import fit_base_rates
 from corpus.fine_tuning import (
+    BLENDING,
     ENCODER,
     LAYERS,
     LEARNING,
@@ -28,7 +30,8 @@ from corpus.fine_tuning import (
     tokens_of,
 )
 from corpus.sources import SOURCES
-from demur.models.linear.model import ANY_QUESTION
+from demur.learning.datasets import load_dataset
+from demur.learning.examples import measure_examples
 from demur.models.store import CARD, DATA, save_model
 from demur.signals.cache import digest
 from demur.signals.language.embeddings import load_word_encoder
@@ -36,6 +39,8 @@ from demur.signals.pretrained.adapters import ADAPTER
 from demur.storage import resumable
 
 FALSE_CALLS = 0.04
+# Of the development part's sentences that reach this, a reader marked nearly nine in ten.
+FURTHER_MOMENTS = 0.85
 
 
 def calibrated(adapter: dict, development: Sequence[ratings.Rated], file: Path) -> dict:
@@ -58,8 +63,10 @@ def assemble(data: Path, adapter: Path, target: Path) -> None:
         model = demur.train(
             scratch, out=Path(scratch) / "default", text_adapter=str(adapter), **keys
         )
-    model.weights["heads"][ANY_QUESTION] = 0
-    model.weights["heads"][ANY_QUESTION, -2] = 1
+        examples = measure_examples(load_dataset(Path(scratch)), model.config.recipe)
+    spoken = [one for one in examples if len(one.features.arrays["stance"])]
+    fit_base_rates(spoken).give_to(model)
+    model.config.details["further_moments"] = FURTHER_MOMENTS
     model.config.training.participants = []  # BAH's ids are not ours to publish
     save_model(model, target, (DATA / "default" / CARD).read_text("utf-8"))
 
@@ -76,6 +83,9 @@ def build(data: Path, target: Path, left_out: Sequence[str], quick: bool) -> Non
         if not quick:
             adapter = fine_tune(training, STEADYING, folder / "steadying.pt", adapter)
             adapter = fine_tune(mostly_short(training), SHORT_ANSWERS, folder / "short.pt", adapter)
+            further = fine_tune(training, BLENDING, folder / "blending.pt", adapter)
+            # Halfway is as good on real talk as the first, and nearly as the second on the rest.
+            adapter = {name: (value + further[name]) / 2 for name, value in adapter.items()}
         save_file(calibrated(adapter, development, folder / "uncalibrated"), folder / ADAPTER)
         assemble(data, folder / ADAPTER, target)
 

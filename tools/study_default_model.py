@@ -6,7 +6,6 @@ For the figures on a source that was left out, give the model of `build_default_
 """
 
 import argparse
-import os
 import random
 import tempfile
 from collections import defaultdict
@@ -20,13 +19,14 @@ from sklearn.metrics import f1_score, roc_auc_score
 import behaviour
 import demur
 from corpus import ratings
+from corpus.base_rates import fit_base_rates, was_trained_on
 from corpus.sources import part_of, read_table
-from demur.compute.worker_process import WorkerProcess
+from demur.compute import sessions
 from demur.learning.datasets import load_dataset
 from demur.learning.evaluation import summarise
 from demur.learning.examples import measure_examples
 from demur.learning.metrics import within_group_auc
-from demur.learning.scoring import Scored, predict_examples
+from demur.learning.scoring import Predictions, Scored, predict_examples
 from demur.learning.training import fit
 from demur.learning.validation import cross_validate
 from demur.outputs.evaluation import with_interval
@@ -139,12 +139,11 @@ def spoken(_, model):
     _print_shift("spoken by a synthetic voice", behaviour.scores(texts, model), heard)
 
 
-def processors(data, model):
-    """int8 rounds differently on a processor without VNNI."""
+def rounding(data, model):
     texts = [one.text for one in rated_part(data, "test")]
-    with mock.patch.dict(os.environ, ONEDNN_MAX_CPU_ISA="AVX2"):
-        older = WorkerProcess().call(behaviour.scores, texts, model)
-    _print_shift("AVX2 only", behaviour.scores(texts, model), older)
+    with mock.patch.object(sessions, "_usable", lambda _: sessions.Device(number_format="float32")):
+        exact = behaviour.scores(texts, model)
+    _print_shift("int8 against float32", exact, behaviour.scores(texts, model))
 
 
 def _report_shift(title, before, after, model):
@@ -173,13 +172,20 @@ def _bah(data, model):
 
 
 def bah_held_out(data, model):
-    """The participants that the adapter did not train on, with a head fitted to the others."""
+    """The two parts that the adapter did not train on, each with base rates fitted without it."""
     loaded, examples = _bah(data, model)
-    training = [one for one in examples if part_of("bah", one.group) == "train"]
-    held = [one for one in examples if part_of("bah", one.group) != "train"]
+    examples = [one for one in examples if len(one.features.arrays["stance"])]
+    held, predictions = [], []
+    for part in ("development", "test"):
+        held += (own := [one for one in examples if part_of("bah", one.group) == part])
+        rest = [one for one in examples if part_of("bah", one.group) != part]
+        fit_base_rates(rest).give_to(loaded)
+        predictions.append(predict_examples(loaded, own))
     _show("no question", Scored(held, [predict_examples(loaded, held, use_question=False)]))
-    headed = fit(loaded.config.recipe, training)
-    figures = _show("question given", Scored(held, [predict_examples(headed, held)]))
+    pooled = Predictions.pooled(predictions, np.arange(len(held)), np.arange(0))
+    _show("question given", Scored(held, [pooled]))
+    others = fit(loaded.config.recipe, list(filter(was_trained_on, examples)))
+    figures = summarise(Scored(held, [predict_examples(others, held)]), {})
     print(
         f"  {len(held)} answers; shortcut",
         *(with_interval(figures["shortcuts"]["both"], n) for n in SHOWN),
@@ -225,7 +231,7 @@ def annomi_unseen(data, model):
 
 
 if __name__ == "__main__":
-    usual = (frozen, steadiness, suite, bah_held_out, annomi, spoken, processors)
+    usual = (frozen, steadiness, suite, bah_held_out, annomi, spoken, rounding)
     studies = {
         one.__name__: one for one in (*usual, development, tuning, bah_unseen, annomi_unseen)
     }

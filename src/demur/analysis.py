@@ -195,7 +195,7 @@ def _score(result: Analysis, clip: Clip, features: Features, model: Model) -> An
         without_question=None if alone is None else round(alone, 4),
         used=prediction.used,
         rationale=prediction.rationale,
-        moments=tuple(find_moments(features, prediction, clip.words, model.config.threshold)),
+        moments=tuple(find_moments(features, prediction, clip.words, model.config)),
         curve=tuple(score_curve(features, prediction, clip.words)),
         warnings=result.warnings + prediction.warnings,
         incomplete=result.incomplete or prediction.reasoner in {"missing", "malformed"},

@@ -18,6 +18,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from corpus.ratings import Rated
+from demur.compute.torch_device import fast_dtype
 from demur.inputs.turns import split_words
 from demur.records import Word
 from demur.signals.language.context import spelt, word_pieces
@@ -31,12 +32,11 @@ FIRST_ADAPTED, RANK = 2, 16
 WARM_UP, AVERAGING = 0.06, 0.99
 BATCH_TEXTS, BATCH_WORDS = 24, 640
 NEUTRAL_CHANCE = 0.02
-# Plainly settled talk is plentiful and teaches little, so each epoch sees only this share of it.
-PLAIN_SHARE = 0.4
 # BAH's experts also saw and heard the speaker, so their label counts little where the words are
 # plain: for the ratings 0, 1, and 2 or more.
 EXPERT_WEIGHTS = (0.1, 0.25, 0.6)
 SAVE_EVERY = 100
+FORMAT = fast_dtype(torch.device("cpu"))
 
 Adapter = dict[str, np.ndarray]
 
@@ -51,6 +51,8 @@ class Stage:
     steady_texts: float
     steady_words: float
     shortest_padded: int = 0
+    # Plainly settled talk is plentiful and teaches little, so each epoch sees only this share.
+    plain_share: float = 0.4
 
 
 LEARNING = Stage(4, 1e-3, 0.35, 0.32, 0)
@@ -58,6 +60,7 @@ STEADYING = Stage(1, 4e-4, 1, 0, 1.5)
 # A lone "maybe" is an answer and the same word amid talk is not, so steadying wears it down.
 SHORT_WORDS = 7
 SHORT_ANSWERS = Stage(1, 4e-4, 1, 0, 1.5, SHORT_WORDS + 1)
+BLENDING = Stage(1, 7e-4, 0.5, 0.2, 1, shortest_padded=4, plain_share=0.25)
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class Scorer(nn.Module):
         self.encoder.requires_grad_(False).eval()
         for name, layer in list(self.encoder.named_modules()):
             if isinstance(layer, nn.Linear):
-                layer.to(torch.bfloat16)
+                layer.to(FORMAT)
                 if int(name.split(".")[2]) >= FIRST_ADAPTED:
                     self.encoder.set_submodule(name, LowRank(layer))
         self.head = nn.Linear(self.encoder.config.hidden_size, 1)
@@ -135,7 +138,7 @@ class Scorer(nn.Module):
         ids = torch.full((len(texts), (max(len(i) for i, _ in pieces) + 5) // 4 * 4), padding)
         for row, (own, _) in zip(ids, pieces, strict=True):
             row[: len(own) + 2] = torch.tensor([opening, *own, closing])
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=FORMAT is torch.bfloat16):
             states = self.encoder(ids, ids != padding).last_hidden_state
         logits = self.head(states.float())[:, 1:, 0]
         return [
@@ -182,7 +185,7 @@ Batch = tuple[list[Sample], list[Sample]]
 
 def batches(samples: Sequence[Sample], stage: Stage, dice: random.Random) -> Iterator[Batch]:
     neutral = [one for one in samples if one.chance <= NEUTRAL_CHANCE and len(one) > 3]
-    kept = [one for one in samples if not one.plain or dice.random() < PLAIN_SHARE]
+    kept = [one for one in samples if not one.plain or dice.random() < stage.plain_share]
     batch: list[Sample] = []
     for sample in sorted(kept, key=lambda one: len(one) * dice.uniform(0.95, 1.05)):
         batch.append(sample)

@@ -4,26 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from demur.models.base import Features, Prediction
+from demur.models.base import Features, ModelConfig, Prediction
 from demur.records import Moment, Word
 
 LONGEST_SECONDS, LONGEST_WORDS = 15.0, 60  # joined stretches stay short enough to check by eye
 
 
 def find_moments(
-    features: Features, prediction: Prediction, words: Sequence[Word], threshold: float
+    features: Features, prediction: Prediction, words: Sequence[Word], config: ModelConfig
 ) -> list[Moment]:
-    """The stretches that reach the threshold, joined where they run on."""
+    """The stretches that reach the threshold, joined where they run on.
+
+    Among an interview's many sentences, some just reach it by chance. So a model can ask more of
+    every moment but the strongest, on which its verdict rests.
+    """
     scores = prediction.stretches
     groups: list[list[int]] = []
     for index in _counted(features):
-        if round(float(scores[index]), 4) < threshold:
+        if round(float(scores[index]), 4) < config.threshold:
             continue
         if groups and _continues(features, groups[-1], index):
             groups[-1].append(index)
         else:
             groups.append([index])
-    return [_moment(features, scores, group, words) for group in groups]
+    found = [_moment(features, scores, group, words) for group in groups]
+    strongest = max((moment.probability for moment in found), default=0)
+    needed = min(strongest, config.details.get("further_moments", 0))
+    return [moment for moment in found if moment.probability >= needed]
 
 
 def score_curve(features: Features, prediction: Prediction, words: Sequence[Word]) -> list[Moment]:
