@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -34,11 +35,13 @@ from timing import compare, forget_features, median_seconds, recordings, timed
 def transcribed(paths, scratch):
     """Both sides are given the transcript."""
     answers = []
-    for result, path in zip(demur.analyze(paths), paths, strict=True):
+    for result, path in zip(demur.analyze(paths, speakers=1), paths, strict=True):
         segments = [{"start": m.start, "end": m.end, "text": m.text} for m in result.curve]
         (scratch / f"{path.stem}.json").write_text(json.dumps({"segments": segments}))
         answers.append(
-            demur.Answer(path.name, media=path, transcript=scratch / f"{path.stem}.json")
+            demur.Answer(
+                path.name, media=path, transcript=scratch / f"{path.stem}.json", speakers=1
+            )
         )
     return answers
 
@@ -84,8 +87,10 @@ def audio_text(data, scratch):
     literal(-1)
     examples = measure_examples(answers, recipe)
     theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
-    ours = median_seconds(lambda: (forget_features(), measure_examples(answers, recipe)), 7)
-    compare("the audio-text features", theirs, ours)
+    detecting = [replace(answer, speakers=None) for answer in answers]
+    for title, own in [("told of one speaker", answers), ("telling voices apart", detecting)]:
+        ours = median_seconds(lambda own=own: (forget_features(), measure_examples(own, recipe)))
+        compare(f"the audio-text features of {len(own)} recordings, {title}", theirs, ours)
 
     def stacked(name):
         return np.vstack([e.features.arrays[name] for e in examples]), np.vstack(

@@ -214,6 +214,15 @@ def test_a_process_keeps_one_copy_of_a_model(monkeypatch):
     assert first() is None
 
 
+@pytest.mark.parametrize(("workers", "done"), [(1, ["beside"]), (2, [])])
+def test_only_a_spare_core_works_meanwhile(workers, done, monkeypatch):
+    monkeypatch.setattr("demur.compute.hardware._core_limit", 2)
+    found = []
+    with Runtime(workers).meanwhile(lambda: (found.append("beside"), 1 / 0)):
+        pass
+    assert found == done
+
+
 def test_a_changed_model_reaches_the_worker(sample_result):
     model = demur.load()
     assert demur.analyze(demur.SAMPLE, model=model).label == 1

@@ -8,7 +8,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
@@ -52,16 +52,30 @@ class Runtime:
     ) -> Iterator[Result]:
         return map_in_order(partial(Runtime(self.workers).run, work), items, self.lanes)
 
+    @contextmanager
+    def meanwhile(self, work: Callable[[], object]) -> Iterator[None]:
+        """With a core to spare, do `work` beside the block. It must keep its own result."""
+        beside = self._beside(work)
+        yield
+        if beside:
+            beside.join()
+
     def ahead(self, *loads: Callable[[], object]) -> None:
         """In a process that has no model yet, load some on a spare core."""
+        if not _loading:
+            self._beside(*loads)
 
-        def load_each() -> None:
-            with suppress(Exception):  # whoever needs the model will meet the same error
-                for load in loads:
-                    self.run(load)
+    def _beside(self, *steps: Callable[[], object]) -> threading.Thread | None:
+        def take_each() -> None:
+            with suppress(Exception):  # whoever needs the result will meet the same error
+                for step in steps:
+                    self.run(step)
 
-        if self.threads > 1 and not _loading:
-            threading.Thread(target=load_each, daemon=True).start()
+        if self.threads == 1:
+            return None
+        thread = threading.Thread(target=take_each, daemon=True)
+        thread.start()
+        return thread
 
     def model[Result](self, build: Callable[..., Result], *arguments: Hashable) -> Result:
         """`build(*arguments, threads)`, for a model whose threads are fixed as it loads.

@@ -2,6 +2,7 @@
 
 import weakref
 from tempfile import SpooledTemporaryFile
+from threading import Lock
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Recording:
         self.gain = 1.0
         self._mix: np.ndarray = np.ones(channels, np.float32)
         self._spool = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        self._reading = Lock()
         weakref.finalize(self, self._spool.close)
 
     @property
@@ -61,8 +63,9 @@ class Recording:
 
     def _read_channels(self, first: int, stop: int) -> np.ndarray:
         size = self.channels * SAMPLE_BYTES
-        self._spool.seek(first * size)
-        data = self._spool.read(max(0, stop - first) * size)
+        with self._reading:
+            self._spool.seek(first * size)
+            data = self._spool.read(max(0, stop - first) * size)
         return np.frombuffer(data, np.float32).reshape(-1, self.channels)
 
     def append(self, samples: np.ndarray) -> None:

@@ -104,11 +104,13 @@ def clips_of(
     key: str | None = None,
 ) -> list[Clip]:
     """From a clip that has only its sound: find the words, whose they are, and who is wanted."""
+    voices = kept(partial(_voices, opened.sound, answer))
     if turns is None:
-        whole = transcribed(opened, transcriber, key)
+        with runtime().meanwhile(voices):  # much of which cannot use a second core
+            whole = transcribed(opened, transcriber, key)
     else:
         whole = _with_transcript(opened, turns, transcriber, key)
-    conversation, notes = _attributed(whole, answer)
+    conversation, notes = _attributed(whole, answer, voices)
     names, said = choose(conversation, answer.speaker)
     speakers = conversation.speakers if len(conversation.speakers) > 1 else ()
     warnings = [*whole.warnings, *notes, *said]
@@ -210,13 +212,15 @@ def _spoken_by(words: Sequence[Word], names: Sequence[str | None]) -> list[Word]
     return [Word(w.text, w.start, w.end, name) for w, name in zip(words, names, strict=True)]
 
 
-def _attributed(whole: Clip, answer: Answer) -> tuple[Conversation, list[str]]:
+def _attributed(
+    whole: Clip, answer: Answer, find: Callable[[], Voices]
+) -> tuple[Conversation, list[str]]:
     """A transcript's names stand. Where it has none, or one, the sound tells who else is there."""
     named, sound = {word.speaker for word in whole.words} - {None}, whole.sound
     timed = bool(whole.words) and whole.words[0].start is not None
     if len(named) > 1 or not timed or not (sound or answer.rttm):
         return Conversation(whole), []
-    voices = _voices(sound, answer)
+    voices = find()
     if len(voices.everyone) < 2:
         return Conversation(whole), []
     numbers = voice_numbers(whole.words, voices)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from threading import Lock
 
 import numpy as np
 
@@ -53,11 +52,10 @@ def transcribe(
     if not windows:
         return Speech([])
     share = runtime().spread(len(windows) // WINDOWS_FOR_A_WORKER)
-    whisper, reading = load_whisper(transcriber, share), Lock()
+    whisper = load_whisper(transcriber, share)
 
     def hear(group: list[Window]) -> list[Heard]:
-        with reading:
-            sounds = [np.concatenate([recording.read(*span) for span in one]) for one in group]
+        sounds = [np.concatenate([recording.read(*span) for span in one]) for one in group]
         return whisper.hear([samples[: WINDOW_SECONDS * RATE] for samples in sounds])
 
     opening = hear(windows[:1])
