@@ -87,7 +87,7 @@ def audio_text(data, scratch):
     literal(-1)
     examples = measure_examples(answers, recipe)
     theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
-    detecting = [replace(answer, speakers=None) for answer in answers]
+    detecting = [replace(answer, speakers=None, speaker="1") for answer in answers]
     for title, own in [("told of one speaker", answers), ("telling voices apart", detecting)]:
         ours = median_seconds(lambda own=own: (forget_features(), measure_examples(own, recipe)))
         compare(f"the audio-text features of {len(own)} recordings, {title}", theirs, ours)
