@@ -9,7 +9,6 @@ import os
 import re
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -33,7 +32,7 @@ from timing import compare, forget_features, median_seconds, recordings, timed
 
 
 def transcribed(paths, scratch):
-    """Both sides are given the transcript."""
+    """Both sides are given the transcript, and take all of it for one speaker."""
     answers = []
     for result, path in zip(demur.analyze(paths, speakers=1), paths, strict=True):
         segments = [{"start": m.start, "end": m.end, "text": m.text} for m in result.curve]
@@ -87,10 +86,8 @@ def audio_text(data, scratch):
     literal(-1)
     examples = measure_examples(answers, recipe)
     theirs, expected = timed(lambda: [literal(row) for row in range(len(answers))])
-    detecting = [replace(answer, speakers=None, speaker="1") for answer in answers]
-    for title, own in [("told of one speaker", answers), ("telling voices apart", detecting)]:
-        ours = median_seconds(lambda own=own: (forget_features(), measure_examples(own, recipe)))
-        compare(f"the audio-text features of {len(own)} recordings, {title}", theirs, ours)
+    ours = median_seconds(lambda: (forget_features(), measure_examples(answers, recipe)))
+    compare(f"the audio-text features of {len(answers)} recordings", theirs, ours)
 
     def stacked(name):
         return np.vstack([e.features.arrays[name] for e in examples]), np.vstack(
