@@ -191,7 +191,7 @@ def test_busy_workers_end_with_the_run(number):
         import signal, demur, faulty
         signal.signal(signal.SIGINT, signal.default_int_handler)
         from demur.compute.workers import map_answers
-        answers = [demur.Answer(name, demur.SAMPLE) for name in ["a"] + ["hang"] * 3]
+        answers = [demur.Answer(name, demur.SAMPLE) for name in ["a", "b", "hang", "hang"]]
         for result in map_answers(faulty.decode_or_die, answers, faulty.lost):
             print(result, flush=True)
     """

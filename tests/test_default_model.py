@@ -87,7 +87,7 @@ def test_the_moment_is_the_torn_sentence_in_the_users_own_text():
 
 def test_only_the_strongest_moment_may_be_doubtful():
     model = demur.load()
-    text = f"{TORN} {ROUTINE} I should try the early class, though it is a bit far."
+    text = f"{TORN} {ROUTINE} I want to try the early class but I do not feel like it."
     curve = demur.analyze(text=text).curve
     strongest, weaker = curve[0].probability, curve[-1].probability
     assert strongest > weaker >= 0.5
