@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
+from pathlib import Path
 
 from demur.compute.batching import side_by_side
 from demur.compute.cluster import cluster_cores, map_jobs
@@ -22,7 +24,8 @@ from demur.records import Answer
 type Work[Result] = Callable[[Answer], Result]
 
 # A parcel's results arrive together, so this is also the most that a killed worker loses.
-RECORDINGS_AT_ONCE, TEXTS_AT_ONCE = 4, 1024
+RECORDINGS_AT_ONCE, TEXTS_AT_ONCE = 8, 1024
+PARCEL_BYTES = 2**25
 LARGE_PARCEL = 3
 
 
@@ -43,17 +46,26 @@ def map_answers[Result](
 
 
 def parcels(answers: Sequence[Answer], workers: int) -> Iterator[list[Answer]]:
-    """They shrink towards the end, so that the workers finish together."""
-    first = 0
-    while first < len(answers):
-        size = math.ceil((len(answers) - first) / workers)
-        parcel, heard = [], 0
-        for answer in answers[first : first + min(size, TEXTS_AT_ONCE)]:
-            if heard < RECORDINGS_AT_ONCE:
+    """In rounds of one for each worker. The last is shared evenly, so that they end together."""
+    first = size = 0
+    for turn in count():
+        if first == len(answers):
+            return
+        if turn % workers == 0:
+            size = min(math.ceil((len(answers) - first) / workers), TEXTS_AT_ONCE)
+        parcel, filled = [], 0.0
+        for answer in answers[first : first + size]:
+            if filled < 1:
                 parcel.append(answer)
-                heard += answer.media is not None
+                filled += _room_for(answer.media) if answer.media else 0
         first += len(parcel)
         yield parcel
+
+
+def _room_for(media: Path) -> float:
+    """A long recording gains nothing from company, and would hold it up."""
+    size = media.stat().st_size if media.is_file() else 0
+    return max(1 / RECORDINGS_AT_ONCE, size / PARCEL_BYTES)
 
 
 def absolute(answer: Answer) -> Answer:

@@ -1,6 +1,7 @@
 """Whisper's encoder and decoder as ONNX graphs, written straight from a checkpoint's arrays."""
 
 import json
+import math
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from demur.signals.asr.network import SLOTS
 from demur.signals.asr.vocabulary import write_vocabulary
 from demur.signals.pretrained.checkpoint import Checkpoint
 from demur.signals.pretrained.layers import Layers, layers_for
+
+# After this part of the encoder's layers, neighbouring steps mostly say the same.
+FULL_RATE_PART = 6
 
 
 def _positioned(layers: Layers, states: str, side: str) -> str:
@@ -29,6 +33,32 @@ def _attention_inputs(layers: Layers, states: str, layer: str) -> list[str]:
 def _feed_forward(layers: Layers, states: str, layer: str) -> str:
     (inner,) = layers.linears(layers.norm(states, f"{layer}.final_layer_norm"), f"{layer}.fc1")
     return layers.added(states, layers.graph("Gelu", inner), f"{layer}.fc2")
+
+
+def _merged(layers: Layers, states: str, counts: str) -> tuple[str, str, str]:
+    """Fewer steps, their counts, and the pairs in their new order.
+
+    `split` says how many pairs stay apart, which are the least alike, and how many become one step.
+    """
+    graph, width = layers.graph, layers.weights.config["d_model"]
+    split = graph.input("split", np.int64, [2])
+    pairs, counts = (
+        graph("Reshape", states, ints(-1, 2, width)),
+        graph("Reshape", counts, ints(-1, 2)),
+    )
+    gaps = graph.cast(
+        graph("Sub", *graph.several(2, "Split", pairs, axis=1, num_outputs=2)), np.float32
+    )
+    distances = graph("ReduceSumSquare", gaps, ints(1, 2), keepdims=0)
+    _, order = graph.several(2, "TopK", distances, graph("Shape", distances))
+    apart, joined = graph.several(2, "Split", order, split)
+
+    def merge(values: str, reduction: str, *shape: int) -> str:
+        kept = graph("Reshape", graph("Gather", values, apart), ints(-1, *shape))
+        made = graph(reduction, graph("Gather", values, joined), ints(1), keepdims=0)
+        return graph("Concat", kept, made, axis=0)
+
+    return merge(pairs, "ReduceMean", width), merge(counts, "ReduceLogSumExp"), order
 
 
 def _write_encoder(layers: Layers, path: Path) -> None:
@@ -52,6 +82,8 @@ def _write_encoder(layers: Layers, path: Path) -> None:
 
     for index in range(config["encoder_layers"]):
         layer = f"encoder.layers.{index}"
+        if index == math.ceil(config["encoder_layers"] / FULL_RATE_PART):
+            states, counts, order = _merged(layers, states, counts)
         # A head at a time, so that its scores stay in the processor's cache.
         parts = [
             graph.several(heads, "Split", part, axis=1, num_outputs=heads)
@@ -64,7 +96,7 @@ def _write_encoder(layers: Layers, path: Path) -> None:
     wanted = list(product(range(config["decoder_layers"]), "kv"))
     names = [f"decoder.layers.{index}.encoder_attn.{part}_proj" for index, part in wanted]
     projected = layers.linears(layers.norm(states, "encoder.layer_norm"), *names)
-    outputs = {"counts": counts}
+    outputs = {"order": order, "counts": counts}
     for (index, part), one in zip(wanted, projected, strict=True):
         outputs |= attention.stored(layers, one, f"{part}{index}")
     graph.save(path, outputs)

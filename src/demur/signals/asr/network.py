@@ -1,6 +1,7 @@
 """Run Whisper's graphs: encode a window, and decode several greedily in step."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +14,22 @@ from demur.compute.sessions import best_device, open_session
 from demur.signals.asr.mel import log_mel
 
 # How many windows share a pass of the decoder, which otherwise waits on its weights.
-SLOTS = 4
+SLOTS = 8
 LONGEST_PROMPT = 48  # int8 attention wants no fewer steps than it is given tokens
 STEPS, STEP_SAMPLES = 1500, 320
 # Whisper knows only 30 s, and loops if its sound stops short. But the silence that fills a window
 # is all alike, so one step in eight stands for the rest, except at the silence's two ends.
 SILENCE_STRIDE, FIRST_SILENT, LAST_SILENT = 8, 16, 4
+# The share of the sound's pairs of steps that are not merged.
+APART = 1 / 3
 
-# The encoder's outputs for one window, on the device.
-Encoding = dict[str, Any]
+
+@dataclass(frozen=True)
+class Encoding:
+    """One window: the decoder's inputs, on the device, and which of their rows holds each step."""
+
+    parts: dict[str, Any]
+    rows: np.ndarray
 
 
 @dataclass
@@ -35,11 +43,18 @@ class Reading:
 
 def sampled_steps(samples: int) -> tuple[np.ndarray, np.ndarray]:
     """The steps of a window that are computed, and how many each stands for."""
-    silent = min(samples // STEP_SAMPLES + FIRST_SILENT, STEPS - LAST_SILENT)
-    edges = np.r_[
-        :silent, silent : STEPS - LAST_SILENT : SILENCE_STRIDE, STEPS - LAST_SILENT : STEPS + 1
-    ]
-    return (edges[:-1] + edges[1:]).astype(np.int64) // 2, np.diff(edges)
+    last = STEPS - LAST_SILENT
+    silent = min(samples // (2 * STEP_SAMPLES) * 2 + FIRST_SILENT, last)
+    sampled = np.linspace(silent, last, 2 * math.ceil((last - silent) / (2 * SILENCE_STRIDE)) + 1)
+    edges = np.r_[:silent, sampled.round(), last + 1 : STEPS + 1].astype(np.int64)
+    return (edges[:-1] + edges[1:]) // 2, np.diff(edges)
+
+
+def _rows(order: np.ndarray, apart: int) -> np.ndarray:
+    """From the order of the pairs, of which the first `apart` keep two rows and the rest get one."""
+    sizes = np.where(np.arange(len(order)) < apart, 2, 1)
+    ends = sizes.cumsum()
+    return np.c_[ends - sizes, ends - 1][order.argsort()].ravel()
 
 
 class Network:
@@ -52,7 +67,7 @@ class Network:
         self.past = {one.name: one for one in self.decoder.get_inputs() if "past_" in one.name}
         self.outputs = {one.name for one in self.decoder.get_outputs()}
         # For the slots that are not in use.
-        steps = np.arange(LONGEST_PROMPT, dtype=np.int64)
+        steps = np.arange(2 * LONGEST_PROMPT, dtype=np.int64)
         self.nothing = self._encode(np.zeros(0, np.float32), steps, np.ones(len(steps)))
 
     def encode(self, sound: np.ndarray) -> Encoding:
@@ -64,11 +79,15 @@ class Network:
         binding.bind_cpu_input("mel", mel[None])
         binding.bind_cpu_input("positions", steps)
         binding.bind_cpu_input("log_counts", np.log(counts, dtype=np.float32))
-        parts = [output.name for output in self._encoder.get_outputs()]
+        apart = max(1, int(APART * len(sound) / (2 * STEP_SAMPLES)))
+        binding.bind_cpu_input("split", np.array([apart, len(steps) // 2 - apart], np.int64))
+        binding.bind_output("order")
+        _, *parts = (output.name for output in self._encoder.get_outputs())
         for part in parts:
             binding.bind_output(part, *self.device)
         self._encoder.run_with_iobinding(binding)
-        return dict(zip(parts, binding.get_outputs(), strict=True))
+        order, *values = binding.get_outputs()
+        return Encoding(dict(zip(parts, values, strict=True)), _rows(order.numpy(), apart))
 
     def decode(
         self, heard: Sequence[Encoding], prompt: list[int], end: int, budgets: Sequence[int]
@@ -109,7 +128,7 @@ class Decoding:
             self.listen(slot, heard[slot] if slot < len(heard) else network.nothing)
 
     def listen(self, slot: int, heard: Encoding) -> None:
-        for part, value in heard.items():
+        for part, value in heard.parts.items():
             self._binding.bind_ortvalue_input(f"{part}_{slot}", value)
             if (kept := f"kept_{part}_{slot}") in self._network.outputs:
                 self._binding.bind_ortvalue_output(kept, value)

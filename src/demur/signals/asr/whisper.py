@@ -116,7 +116,10 @@ class Whisper:
         if not (tokens := self._trusted(reading, heard)):
             return []
         looks = np.array(reading.looks[: len(tokens) + 1])
-        steps = token_steps(looks[..., : max(1, heard.samples // STEP_SAMPLES)])
+        rows = heard.encoding.rows[: max(1, heard.samples // STEP_SAMPLES)]
+        steps = token_steps(
+            (looks / np.bincount(heard.encoding.rows).astype(np.float32))[..., rows]
+        )
         times = (steps * STEP_SAMPLES / RATE).tolist()
         words = self._vocabulary.words(tokens, heard.language)
         return [Word(text, times[first], times[stop]) for text, first, stop in words]

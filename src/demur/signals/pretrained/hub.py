@@ -5,8 +5,8 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -19,7 +19,7 @@ from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 4
+CONVERSION_VERSION = 5
 SOURCE = "converted-from.json"
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
 # The papers' encoders predate safetensors. transformers reads their tensors without running code.
@@ -74,7 +74,8 @@ def fetch(name: str, key: str, *, reads_bin: bool = True) -> Path:
                 return folder
         return None
 
-    try:
+    advice = f"name another model or a local folder with --set {key}=..."
+    with from_the_hub(f'the {key} "{name}"', advice):
         # Once a model is here, nothing asks the network about it again.
         with suppress(FileNotFoundError):
             if (folder := snapshot(offline=True)) and _is_whole(folder, key):
@@ -83,19 +84,25 @@ def fetch(name: str, key: str, *, reads_bin: bool = True) -> Path:
         if folder := snapshot(offline=False):
             return folder
         raise FileNotFoundError(f"it has no {' or '.join(whole for whole, *_ in formats)}")
+
+
+@contextmanager
+def from_the_hub(what: str, advice: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(
-            f'cannot get the {key} "{name}" ({cause}). Run `demur download` while online, or '
-            f"name another model or a local folder with --set {key}=..."
+            f"cannot get {what} ({cause}). Run `demur download` while online, or {advice}"
         ) from error
 
 
 def identity(name: str) -> str:
-    """A model's name or, for a local folder, something that changes when its files do."""
-    if not Path(name).is_dir():
+    """A model's name or, for a local file or folder, something that changes when it does."""
+    place = Path(name).resolve()
+    if not place.exists():
         return name
-    files = sorted(path for path in Path(name).resolve().iterdir() if path.is_file())
+    files = sorted(filter(Path.is_file, place.iterdir())) if place.is_dir() else [place]
     return str([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
 
 

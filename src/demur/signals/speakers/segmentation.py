@@ -4,7 +4,6 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,8 @@ from demur.compute.sessions import open_session
 from demur.errors import ModelError
 from demur.inputs.recording import RATE
 from demur.inputs.runs import FRAME_RATE
+from demur.signals.cache import digest
+from demur.signals.pretrained.hub import CONVERSION_VERSION, from_the_hub, identity
 from demur.storage import cache_folder, write_whole
 
 log = logging.getLogger(__name__)
@@ -29,40 +30,41 @@ _VOICES_IN_CLASS = np.array(
 
 
 def download() -> Path:
-    """The model's file. Once it is here, nothing asks the network about it again."""
-    if named := os.environ.get("DEMUR_SPEAKER_MODEL"):
-        return Path(named).expanduser()
+    """The model's file, ready for use. Once it is here, nothing asks the network about it again."""
+    named = os.environ.get("DEMUR_SPEAKER_MODEL")
     # Kept in Demur's cache, since importing the hub's client takes longer than hearing an answer.
-    path = cache_folder() / "weights" / "pyannote-segmentation-3.0.onnx"
+    stamp = digest(named and identity(os.path.expanduser(named)), CONVERSION_VERSION)[:12]
+    path = cache_folder() / "weights" / f"pyannote-segmentation-3.0-{stamp}.onnx"
     if not path.is_file():
-        write_whole(path, _fetch().read_bytes())
+        write_whole(path, _converted(Path(named).expanduser() if named else _fetch()))
     return path
 
 
 def _fetch() -> Path:
     from huggingface_hub import hf_hub_download
 
-    try:
+    what = f'"{MODEL}", which tells voices apart'
+    with from_the_hub(what, f"set DEMUR_SPEAKER_MODEL to a copy of its {FILE}"):
         with suppress(FileNotFoundError):
             return Path(hf_hub_download(MODEL, FILE, local_files_only=True))
         log.info("Downloading %s (once).", MODEL)
         return Path(hf_hub_download(MODEL, FILE))
-    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f'cannot get "{MODEL}", which tells voices apart ({cause}). Run `demur download` '
-            f"while online, or set DEMUR_SPEAKER_MODEL to a copy of its {FILE}"
-        ) from error
 
 
-@load_once
-def _session(path: Path) -> Any:
+def _converted(source: Path) -> bytes:
+    from demur.signals.pretrained.recurrent import with_int8_lstms
+
     try:
-        return open_session(path)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        model = with_int8_lstms(source.read_bytes())
+        open_session(model)
+    except Exception as error:  # ONNX's errors share no narrower base
         raise ModelError(
-            f'{path} cannot be opened as "{MODEL}". Replace it with a copy of that model\'s {FILE}'
+            f'{source} cannot be opened as "{MODEL}". Replace it with a copy of that model\'s {FILE}'
         ) from error
+    return model
+
+
+_session = load_once(open_session)
 
 
 def activity(samples: np.ndarray) -> np.ndarray:
