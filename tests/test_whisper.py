@@ -50,19 +50,21 @@ def in_format(number_format, monkeypatch):
 
 
 def forced(net, sounds, tokens):
-    decoding = network.Decoding(net, list(map(net.encode, sounds)))
-    steps = [tokens[:4], *([token] for token in tokens[4:])]
-    return np.array([log_softmax(decoding.step([new] * len(sounds))[0][0]) for new in steps])
+    decoding = network.Decoding(net, list(map(net.encode, sounds)), tokens[:3])
+    return np.array([log_softmax(decoding.step([new] * len(sounds))[0][0]) for new in tokens[3:]])
 
 
 @pytest.mark.parametrize(
-    ("number_format", "stride", "most"),
-    [("float32", 1, 1e-4), ("float32", 8, 0.01), ("int8", 8, 0.03)],
+    ("number_format", "shortcuts", "most"),
+    [("float32", False, 1e-4), ("float32", True, 0.01), ("int8", True, 0.03)],
 )
-def test_the_graphs_agree_with_transformers(number_format, stride, most, reference, monkeypatch):
+def test_the_graphs_agree_with_transformers(number_format, shortcuts, most, reference, monkeypatch):
     tokens, expected = reference
-    monkeypatch.setattr(network, "SILENCE_STRIDE", stride)
-    found = forced(network.Network(in_format(number_format, monkeypatch), 2), [OPENING], tokens)
+    if not shortcuts:
+        monkeypatch.setattr(network, "SILENCE_STRIDE", 1)
+        monkeypatch.setattr(network, "APART", 1)
+    sound = OPENING if shortcuts else np.pad(OPENING, (0, 480_000 - len(OPENING)))
+    found = forced(network.Network(in_format(number_format, monkeypatch), 2), [sound], tokens)
     assert abs((np.exp(expected) * (expected - found)).sum(axis=1).mean()) < most
 
 
@@ -89,7 +91,7 @@ def test_the_steps_hold_all_the_sound_and_stand_for_a_whole_window(samples):
     steps, counts = network.sampled_steps(samples)
     heard = -(-samples // network.STEP_SAMPLES)
     assert steps[:heard].tolist() == list(range(heard))
-    assert (counts.sum(), steps[-1], np.diff(steps).min()) == (1500, 1499, 1)
+    assert (counts.sum(), steps[-1], np.diff(steps).min(), len(steps) % 2) == (1500, 1499, 1, 0)
 
 
 @pytest.mark.parametrize("bands", [80, 128])

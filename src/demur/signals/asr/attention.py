@@ -15,27 +15,32 @@ def head_shape(layers: Layers) -> tuple[int, int]:
 
 
 def _by_head(layers: Layers, states: str) -> str:
-    """One window's rows, as window, head, row and value."""
-    split = layers.graph("Reshape", states, ints(1, -1, *head_shape(layers)))
+    """From window, row and value, to window, head, row and value."""
+    split = layers.graph("Reshape", states, ints(0, 0, *head_shape(layers)))
     return layers.graph("Transpose", split, perm=[0, 2, 1, 3])
 
 
 def stored(layers: Layers, states: str, name: str) -> Named:
+    """One window's rows."""
+
+    def by_head(rows: str) -> str:
+        return _by_head(layers, layers.graph("Unsqueeze", rows, ints(0)))
+
     if not isinstance(layers, Int8Layers):
-        return {name: _by_head(layers, states)}
+        return {name: by_head(states)}
     rounded, steps = layers.rounded(states, 0, np.array(0, np.int8))
-    return {name: _by_head(layers, rounded), f"scale_{name}": _by_head(layers, steps)}
+    return {name: by_head(rounded), f"scale_{name}": layers.graph("Unsqueeze", steps, ints(0))}
 
 
 def attend(
-    layers: Layers, query: str, counts: str, keys: str, values: str
+    layers: Layers, query: str, counts: str, lengths: str, keys: str, values: str
 ) -> tuple[str, str, Named]:
     """The result, the attention itself, and outputs that the graph must have."""
     if isinstance(layers, Int8Layers):
-        return _attend_in_int8(layers, query, counts, keys, values)
+        return _attend_in_int8(layers, query, counts, lengths, keys, values)
     graph, (heads, size) = layers.graph, head_shape(layers)
     for name in (keys, values):
-        graph.input(name, layers.kind, [1, heads, None, size])
+        graph.input(name, layers.kind, ["windows", heads, "rows", size])
     query = _by_head(layers, graph("Mul", query, np.array(size**-0.5, layers.kind)))
     scores = graph("MatMul", query, graph("Transpose", keys, perm=[0, 1, 3, 2]))
     attention = graph("Softmax", graph("Add", scores, counts))
@@ -44,26 +49,29 @@ def attend(
 
 
 def _attend_in_int8(
-    layers: Layers, query: str, counts: str, keys: str, values: str
+    layers: Layers, query: str, counts: str, lengths: str, keys: str, values: str
 ) -> tuple[str, str, Named]:
-    """The operator adds to a cache. It gets nothing to add, and `kept_` is the same memory."""
-    graph, (heads, size) = layers.graph, head_shape(layers)
-    nothing = np.zeros((1, 0, heads * size), layers.kind)
-    length = graph.cast(graph("Size", counts), np.int32)
-    last = graph("Add", length, np.array([-1], np.int32))
-    rows = graph("Concat", ints(1, 1), graph("Shape", query, start=1, end=2), ints(1), axis=0)
+    """The operator adds to a cache. It gets nothing to add, and `kept_` is the same memory.
+
+    It takes one scale for all windows, so each window's own are applied around it.
+    """
+    graph, (heads, _) = layers.graph, head_shape(layers)
+    key_scale, value_scale = (graph.input(f"scale_{name}", layers.kind) for name in (keys, values))
+    nothing, one = graph("Slice", query, ints(0), ints(0), ints(1)), np.ones(1, layers.kind)
+    longest = graph.cast(graph("Shape", counts, start=3), np.int32)
     update, *kept, attention = graph.several(
         4,
         "GroupQueryAttention",
-        *(query, nothing, nothing, graph.input(keys, np.int8), graph.input(values, np.int8)),
-        *(last, length, "", "", "", graph("Expand", counts, rows), ""),
-        *(graph.input(f"scale_{name}", layers.kind) for name in (keys, values)),
+        *(graph("Mul", query, key_scale), nothing, nothing),
+        *(graph.input(name, np.int8) for name in (keys, values)),
+        *(graph("Sub", lengths, np.array(1, np.int32)), longest, "", "", "", counts, "", one, one),
         num_heads=heads,
         kv_num_heads=heads,
         causal=0,
-        k_quant_type="PER_CHANNEL",
-        v_quant_type="PER_CHANNEL",
+        k_quant_type="PER_TENSOR",
+        v_quant_type="PER_TENSOR",
         kv_cache_bit_width=8,
         qk_output=2,  # after the softmax
     )
-    return update, attention, {f"kept_{keys}": kept[0], f"kept_{values}": kept[1]}
+    kept_outputs = {f"kept_{keys}": kept[0], f"kept_{values}": kept[1]}
+    return graph("Mul", update, value_scale), attention, kept_outputs

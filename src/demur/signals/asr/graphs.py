@@ -10,7 +10,6 @@ import numpy as np
 
 from demur.compute.graphs import Named, ints
 from demur.signals.asr import attention
-from demur.signals.asr.network import SLOTS
 from demur.signals.asr.vocabulary import write_vocabulary
 from demur.signals.pretrained.checkpoint import Checkpoint
 from demur.signals.pretrained.layers import Layers, layers_for
@@ -96,22 +95,24 @@ def _write_encoder(layers: Layers, path: Path) -> None:
     wanted = list(product(range(config["decoder_layers"]), "kv"))
     names = [f"decoder.layers.{index}.encoder_attn.{part}_proj" for index, part in wanted]
     projected = layers.linears(layers.norm(states, "encoder.layer_norm"), *names)
-    outputs = {"order": order, "counts": counts}
+    outputs = {"order": order, "counts": graph("Reshape", counts, ints(1, 1, -1, 1))}
     for (index, part), one in zip(wanted, projected, strict=True):
         outputs |= attention.stored(layers, one, f"{part}{index}")
     graph.save(path, outputs)
 
 
 def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Path) -> None:
-    """The next tokens' logits for up to `SLOTS` windows, and where each window is attended to.
+    """The next tokens' logits for some windows, and where each window is attended to.
 
-    The windows share each pass over the weights. Each slot has its own inputs for what was heard,
-    so none is padded to another's length. `rows` names each slot's row of `tokens`.
+    What they heard is padded to one number of rows. `lengths` says how many count, and the
+    padding's `counts` are minus infinity.
     """
     graph, kind, (heads, size) = layers.graph, layers.kind, attention.head_shape(layers)
     tokens = graph.input("tokens", np.int64, ["windows", "steps"])
-    rows = graph.several(SLOTS, "Split", graph.input("rows", np.int64, [SLOTS]), num_outputs=SLOTS)
-    counts = [graph.input(f"counts_{slot}", kind) for slot in range(SLOTS)]
+    lengths = graph.input("lengths", np.int32, ["windows"])
+    each_step = graph("Concat", ints(1, 1), graph("Shape", tokens, start=1), ints(1), axis=0)
+    counts = graph("Transpose", graph.input("counts", kind), perm=[0, 1, 3, 2])
+    counts = graph("Expand", counts, each_step)
     projection = layers.matrix("decoder.embed_tokens.weight")
     states = _positioned(layers, layers.looked_up(tokens, projection), "decoder")
 
@@ -119,7 +120,7 @@ def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Pa
         return graph("Gather", values, np.array(-1, np.int64), axis=axis)
 
     outputs: Named = {}
-    looks: list[list[str]] = [[] for _ in range(SLOTS)]
+    looks: list[str] = []
     for index in range(layers.weights.config["decoder_layers"]):
         layer, shape = f"decoder.layers.{index}", ["windows", heads, "past", size]
         past = [graph.input(f"past_{part}{index}", kind, shape) for part in "kv"]
@@ -132,24 +133,18 @@ def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Pa
 
         normed = layers.norm(states, f"{layer}.encoder_attn_layer_norm")
         (queries,) = layers.linears(normed, f"{layer}.encoder_attn.q_proj")
-        timing, updates = [head for at, head in timing_heads if at == index], []
-        for slot, row in enumerate(rows):
-            query, heard = graph("Gather", queries, row), (f"{p}{index}_{slot}" for p in "kv")
-            update, shares, kept = attention.attend(layers, query, counts[slot], *heard)
-            updates.append(update)
-            outputs |= kept
-            if timing:
-                looks[slot].append(graph("Gather", last(shares, 2), ints(*timing), axis=1))
-        update = graph("Concat", *updates, axis=0)
-        update = graph("Slice", update, ints(0), graph("Shape", tokens, end=1))
+        heard = (f"{part}{index}" for part in "kv")
+        update, shares, kept = attention.attend(layers, queries, counts, lengths, *heard)
+        outputs |= kept
+        if timing := [head for at, head in timing_heads if at == index]:
+            looks.append(graph("Gather", last(shares, 2), ints(*timing), axis=1))
         states = layers.added(states, update, f"{layer}.encoder_attn.out_proj")
         states = _feed_forward(layers, states, layer)
 
     if "proj_out.weight" in layers.weights:
         projection = layers.matrix("proj_out.weight")
     (logits,) = layers.products(layers.norm(last(states, 1), "decoder.layer_norm"), projection)
-    read = {f"looks_{slot}": graph("Concat", *own, axis=1) for slot, own in enumerate(looks)}
-    read["logits"] = logits
+    read = {"logits": logits, "looks": graph("Concat", *looks, axis=1)}
     graph.save(path, {name: graph.cast(one, np.float32) for name, one in read.items()} | outputs)
 
 

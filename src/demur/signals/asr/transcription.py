@@ -13,7 +13,7 @@ from demur.inputs.recording import RATE, Recording
 from demur.inputs.runs import FRAME_RATE, bridge, frame, mask_of, runs, spans, widen
 from demur.records import Span, Word
 from demur.signals.asr.alignment import align_words, fit_to_speech
-from demur.signals.asr.network import SLOTS
+from demur.signals.asr.network import WINDOWS_AT_ONCE
 from demur.signals.asr.whisper import WINDOW_SECONDS, Heard, load_whisper
 from demur.signals.language.tokens import is_filler
 from demur.signals.voice.tracks import Voice
@@ -68,7 +68,7 @@ def transcribe(
         return [_on_the_clock(*pair, voice) for pair in zip(found, group, strict=True)]
 
     def words_in(chosen: list[Window], disfluent: bool) -> Iterator[list[Word]]:
-        groups = chunks(chosen, min(SLOTS, -(-len(chosen) // share.lanes) or 1))
+        groups = chunks(chosen, min(WINDOWS_AT_ONCE, -(-len(chosen) // share.lanes) or 1))
         return chain.from_iterable(share.map(partial(listen, disfluent), groups))
 
     words = [word for found in words_in(windows, language == "en") for word in found]

@@ -15,7 +15,14 @@ from demur.compute.runtime import Runtime
 from demur.inputs.recording import RATE
 from demur.inputs.runs import runs
 from demur.records import Word
-from demur.signals.asr.network import SLOTS, STEP_SAMPLES, Decoding, Encoding, Network, Reading
+from demur.signals.asr.network import (
+    STEP_SAMPLES,
+    WINDOWS_AT_ONCE,
+    Decoding,
+    Encoding,
+    Network,
+    Reading,
+)
 from demur.signals.asr.timing import token_steps
 from demur.signals.asr.vocabulary import DISFLUENT_PROMPT, Vocabulary
 from demur.signals.pretrained.hub import whisper_folder
@@ -73,14 +80,14 @@ class Whisper:
     def languages(self, windows: list[Heard]) -> list[str]:
         if not self._vocabulary.multilingual:
             return ["en"] * len(windows)
-        return together(self._detect, windows, SLOTS)
+        return together(self._detect, windows, WINDOWS_AT_ONCE)
 
     def words(self, windows: list[Heard]) -> list[list[Word]]:
         """Each one's words, timed from its start; none where no decoding can be trusted."""
-        found = together(self._decode, windows, SLOTS, _SAME_PROMPT)
+        found = together(self._decode, windows, WINDOWS_AT_ONCE, _SAME_PROMPT)
         failed = [at for at, heard in enumerate(windows) if heard.disfluent and not found[at]]
         again = [replace(windows[at], disfluent=False) for at in failed]
-        plainly = together(self._decode, again, SLOTS, _SAME_PROMPT)
+        plainly = together(self._decode, again, WINDOWS_AT_ONCE, _SAME_PROMPT)
         for at, words in zip(failed, plainly, strict=True):
             found[at] = words
         return found
@@ -88,7 +95,7 @@ class Whisper:
     def _detect(self, windows: list[Heard]) -> list[str]:
         names, tokens = map(list, zip(*self._vocabulary.languages.items(), strict=True))
         decoding = Decoding(self._network, [heard.encoding for heard in windows])
-        logits = decoding.step([[self._vocabulary.opening]] * len(windows))[0][:, tokens]
+        logits = decoding.step([self._vocabulary.opening] * len(windows))[0][:, tokens]
         logits[:, names.index("en")] -= np.log(ENGLISH_SHARE)
         return [names[best] for best in logits.argmax(axis=1)]
 
@@ -115,11 +122,9 @@ class Whisper:
     def _timed_words(self, reading: Reading, heard: Heard) -> list[Word]:
         if not (tokens := self._trusted(reading, heard)):
             return []
-        looks = np.array(reading.looks[: len(tokens) + 1])
         rows = heard.encoding.rows[: max(1, heard.samples // STEP_SAMPLES)]
-        steps = token_steps(
-            (looks / np.bincount(heard.encoding.rows).astype(np.float32))[..., rows]
-        )
+        looks = np.array(reading.looks[: len(tokens) + 1])[..., rows]
+        steps = token_steps(looks / np.bincount(rows).astype(looks.dtype)[rows])
         times = (steps * STEP_SAMPLES / RATE).tolist()
         words = self._vocabulary.words(tokens, heard.language)
         return [Word(text, times[first], times[stop]) for text, first, stop in words]

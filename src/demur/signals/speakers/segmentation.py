@@ -59,7 +59,7 @@ def _converted(source: Path) -> bytes:
         open_session(model)
     except Exception as error:  # ONNX's errors share no narrower base
         raise ModelError(
-            f'{source} cannot be opened as "{MODEL}". Replace it with a copy of that model\'s {FILE}'
+            f'{source} cannot be opened as "{MODEL}". Replace it with a copy of its {FILE}'
         ) from error
     return model
 
