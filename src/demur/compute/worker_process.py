@@ -4,6 +4,7 @@ The standard library's pools re-run the user's script to start a worker, and giv
 job when one worker dies. This one is a fresh interpreter on a pipe, and it ends with its parent.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -130,9 +131,12 @@ def serve(imports: Sequence[str]) -> None:
     replies, log = _Replies(), logging.getLogger("demur")
     log.addHandler(QueueHandler(replies))  # type: ignore[arg-type]
     log.setLevel(logging.DEBUG)
+    gc.disable()  # imports make many objects and no rubbish
     for name in imports:
         with suppress(ImportError):  # the call that needs it will say so
             import_module(name)
+    gc.freeze()
+    gc.enable()
     with suppress(BrokenPipeError):
         while True:
             reply: tuple[Any, Exception | None]

@@ -1,5 +1,6 @@
 """Decoded sound at 16 kHz, in bounded memory: its channels mixed, and its level set."""
 
+import os
 import weakref
 from tempfile import SpooledTemporaryFile
 from threading import Lock
@@ -24,6 +25,27 @@ RUMBLE_HZ = (45, 75)
 FILTER_MARGIN = RATE // 10
 
 
+class _Spool:
+    """Rows of samples, which any thread may read."""
+
+    def __init__(self, channels: int) -> None:
+        self._channels, self._using = channels, Lock()
+        self._file = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, samples: np.ndarray) -> None:
+        with self._using:
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(samples.tobytes())
+
+    def read(self, first: int, stop: int) -> np.ndarray:
+        size = self._channels * SAMPLE_BYTES
+        with self._using:
+            self._file.seek(first * size)
+            data = self._file.read(max(0, stop - first) * size)
+        return np.frombuffer(data, np.float32).reshape(-1, self._channels)
+
+
 class Recording:
     """One audio track, mixed to mono."""
 
@@ -38,9 +60,7 @@ class Recording:
         self.warnings: list[str] = []
         self.gain = 1.0
         self._mix: np.ndarray = np.ones(channels, np.float32)
-        self._spool = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
-        self._reading = Lock()
-        weakref.finalize(self, self._spool.close)
+        self._raw, self._filtered = _Spool(channels), _Spool(1)
 
     @property
     def duration(self) -> float:
@@ -48,28 +68,25 @@ class Recording:
 
     def read(self, start: float, end: float) -> np.ndarray:
         """A stretch at the standard level and without rumble, which can drown the voice."""
-        first = max(0, round(start * RATE))
-        lead = min(first, FILTER_MARGIN)
-        length = max(0, min(round(end * RATE), self.samples) - first)
-        block = self.read_raw(first - lead, first + length + FILTER_MARGIN)
-        size = -(-(len(block) + FILTER_MARGIN) // 2**14) * 2**14  # a length that FFTs like
-        response = np.interp(np.fft.rfftfreq(size, 1 / RATE), RUMBLE_HZ, (0, self.gain))
-        filtered = np.fft.irfft(np.fft.rfft(block, size) * response.astype(np.float32), size)
-        return filtered[lead : lead + length]
+        samples = self._filtered.read(max(0, round(start * RATE)), round(end * RATE))
+        return samples[:, 0] * np.float32(self.gain)
 
     def read_raw(self, first: int, stop: int) -> np.ndarray:
         """Samples `first` to `stop`, as they were recorded."""
-        return np.einsum("sc,c->s", self._read_channels(first, stop), self._mix)  # type: ignore[no-any-return]
+        return np.einsum("sc,c->s", self._raw.read(first, stop), self._mix)  # type: ignore[no-any-return]
 
-    def _read_channels(self, first: int, stop: int) -> np.ndarray:
-        size = self.channels * SAMPLE_BYTES
-        with self._reading:
-            self._spool.seek(first * size)
-            data = self._spool.read(max(0, stop - first) * size)
-        return np.frombuffer(data, np.float32).reshape(-1, self.channels)
+    def _without_rumble(self, first: int) -> np.ndarray:
+        """The block that starts at that sample."""
+        lead, length = min(first, FILTER_MARGIN), min(BLOCK, self.samples - first)
+        block = self.read_raw(first - lead, first + length + FILTER_MARGIN)
+        size = -(-(len(block) + FILTER_MARGIN) // 2**14) * 2**14  # a length that FFTs like
+        response = np.interp(np.fft.rfftfreq(size, 1 / RATE), RUMBLE_HZ, (0, 1))
+        return np.fft.irfft(np.fft.rfft(block, size) * response.astype(np.float32), size)[lead:][
+            :length
+        ]
 
     def append(self, samples: np.ndarray) -> None:
-        self._spool.write(np.nan_to_num(samples, posinf=0, neginf=0).tobytes())
+        self._raw.append(np.nan_to_num(samples, posinf=0, neginf=0))
         self.samples += samples.size // self.channels
 
     def skip_to(self, time: float) -> None:
@@ -84,7 +101,7 @@ class Recording:
         if self.channels > 1:
             products, powers = np.zeros((self.channels, self.channels)), []
             for at in range(0, self.samples, BLOCK):
-                block = self._read_channels(at, at + BLOCK)
+                block = self._raw.read(at, at + BLOCK)
                 products += block.T @ block
                 powers.append([frame_rms(column, TURN_FRAME) ** 2 for column in block.T])
             # A channel in opposite phase to the loudest would cancel it.
@@ -93,10 +110,10 @@ class Recording:
             if channel is not None:
                 self._mix = np.eye(self.channels, dtype=np.float32)[channel - 1]
             self._find_turns(np.hstack(powers), channel)
-        levels = [
-            frame_rms(self.read(at / RATE, (at + BLOCK) / RATE), LEVEL_FRAME)
-            for at in range(0, self.samples, BLOCK)
-        ]
+        levels = []
+        for block in map(self._without_rumble, range(0, self.samples, BLOCK)):
+            self._filtered.append(block)
+            levels.append(frame_rms(block, LEVEL_FRAME))
         heard = np.concatenate(levels)
         heard = heard[heard > SILENT_RMS]
         if heard.size:
