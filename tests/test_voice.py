@@ -6,8 +6,9 @@ from parselmouth.praat import call
 import demur
 from demur.inputs.audio import audio_tracks
 from demur.records import Answer
+from demur.signals.asr.loops import before_loop, is_stuck
 from demur.signals.asr.transcription import transcribe
-from demur.signals.asr.whisper import Whisper, before_loop
+from demur.signals.asr.whisper import Whisper
 from demur.signals.loading import load
 from demur.signals.voice.cues import voice_cues
 from demur.signals.voice.jitter_shimmer import jitter_and_shimmer
@@ -101,6 +102,14 @@ def test_tracks_are_whole_across_block_boundaries(tmp_path):
 def test_loops_are_cut_and_human_repeats_are_not():
     assert before_loop([1, 2, 3] + [7, 8] * 40) == [1, 2, 3, 7, 8]
     assert before_loop([1, 2, 3] + [7, 8] * 4) == [1, 2, 3] + [7, 8] * 4
+
+
+@pytest.mark.parametrize("period", [1, 2, 7, 9, 40])
+def test_decoding_stops_just_when_a_loop_would_be_cut(period):
+    tokens = [101, 102, *list(range(period)) * 30]
+    stop = next(at for at in range(len(tokens)) if is_stuck(tokens[:at]))
+    assert before_loop(tokens[:stop]) == before_loop(tokens) == tokens[: 2 + period]
+    assert before_loop(tokens[: stop - 1]) == tokens[: stop - 1]
 
 
 def test_speech_that_whisper_skips_is_recovered(sample_result, monkeypatch):

@@ -50,7 +50,7 @@ def in_format(number_format, monkeypatch):
 
 
 def forced(net, sounds, tokens):
-    decoding = network.Decoding(net, list(map(net.encode, sounds)), tokens[:3])
+    decoding = network.Decoding(net, list(map(net.encode, sounds)), tokens[:3], len(tokens))
     return np.array([log_softmax(decoding.step([new] * len(sounds))[0][0]) for new in tokens[3:]])
 
 

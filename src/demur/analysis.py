@@ -61,9 +61,11 @@ def analyze_answer(answer: Answer, model: Model) -> list[Analysis]:
     if answer.needs_transcribing:
         from demur.signals.asr.whisper import load_whisper
 
-        runtime().ahead(partial(load_whisper, recipe.transcriber, runtime()), model.warm_up)
+        runtime().ahead(partial(load_whisper, recipe.transcriber, runtime()))
     try:
-        clips = load(answer, recipe.transcriber, recipe.encoders.get("vision_encoder"))
+        clips = load(
+            answer, recipe.transcriber, recipe.encoders.get("vision_encoder"), model.warm_up
+        )
         if len(clips) == 1:
             return [analyze_clip(clips[0], answer, model)]
         return [analyze_clip(clip, of_speaker(answer, clip.speaker), model) for clip in clips]

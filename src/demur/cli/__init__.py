@@ -67,6 +67,7 @@ def main() -> None:
     log.handlers = [_Messages()]
     log.setLevel(logging.DEBUG if os.environ.get("DEMUR_DEBUG") else logging.INFO)
     try:
+        analyze.start_workers(sys.argv[1:])
         app(prog_name="demur")
     except (DemurError, OSError) as error:
         log.debug("", exc_info=True)

@@ -24,9 +24,13 @@ log = logging.getLogger(__name__)
 HEARING = ("demur.batch", "demur.inputs.audio", "demur.signals.asr.transcription")
 
 
-def _start_workers(recordings: int) -> None:
-    """Their imports take as long as this process's, and much of a short job."""
-    if recordings:
+def start_workers(arguments: list[str]) -> None:
+    """Before the command line is parsed, since their imports are much of a short job."""
+    if arguments[:1] != ["analyze"] or any(one.startswith("--scheduler") for one in arguments):
+        return
+    if recordings := sum(
+        one == "--sample" or Path(one).suffix.lower() in MEDIA_SUFFIXES for one in arguments
+    ):
         from demur.compute.hardware import workers_for
         from demur.compute.pools import ANALYSTS
 
@@ -88,8 +92,6 @@ def analyze(
     ] = False,
 ) -> None:
     """Give a verdict, a probability, the moments behind it and the cues."""
-    if scheduler is None:
-        _start_workers(sample + sum(path.suffix.lower() in MEDIA_SUFFIXES for path in inputs or ()))
     from rich.console import Console
 
     from demur import api

@@ -16,6 +16,9 @@ from typing import Any
 from demur.compute.hardware import threads_for, workers_for
 from demur.compute.threads import map_in_order
 
+# Work that keeps its own result, and that is done again if it is needed and was not done.
+type Chore = Callable[[], object]
+
 _this_thread = threading.local()
 _models: dict[Hashable, tuple[Hashable, Any]] = {}
 _loading: dict[Hashable, threading.RLock] = {}
@@ -53,19 +56,19 @@ class Runtime:
         return map_in_order(partial(Runtime(self.workers).run, work), items, self.lanes)
 
     @contextmanager
-    def meanwhile(self, work: Callable[[], object]) -> Iterator[None]:
-        """With a core to spare, do `work` beside the block. It must keep its own result."""
-        beside = self._beside(work)
+    def meanwhile(self, *chores: Chore) -> Iterator[None]:
+        """With a core to spare, do those beside the block."""
+        beside = self._beside(*chores)
         yield
         if beside:
             beside.join()
 
-    def ahead(self, *loads: Callable[[], object]) -> None:
-        """In a process that has no model yet, load some on a spare core."""
+    def ahead(self, load: Chore) -> None:
+        """In a process that has no model yet, load one on a spare core."""
         if not _loading:
-            self._beside(*loads)
+            self._beside(load)
 
-    def _beside(self, *steps: Callable[[], object]) -> threading.Thread | None:
+    def _beside(self, *steps: Chore) -> threading.Thread | None:
         def take_each() -> None:
             with suppress(Exception):  # whoever needs the result will meet the same error
                 for step in steps:

@@ -69,7 +69,7 @@ class Recording:
     def read(self, start: float, end: float) -> np.ndarray:
         """A stretch at the standard level and without rumble, which can drown the voice."""
         samples = self._filtered.read(max(0, round(start * RATE)), round(end * RATE))
-        return samples[:, 0] * np.float32(self.gain)
+        return samples[:, 0] * np.float32(self.gain)  # type: ignore[no-any-return]
 
     def read_raw(self, first: int, stop: int) -> np.ndarray:
         """Samples `first` to `stop`, as they were recorded."""

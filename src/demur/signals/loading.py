@@ -10,7 +10,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
-from demur.compute.runtime import runtime
+from demur.compute.runtime import Chore, runtime
 from demur.errors import InputError, NoAudioTrackError, SpeakerError
 from demur.inputs.files import check_file
 from demur.inputs.rttm import read_rttm
@@ -38,10 +38,12 @@ FEWEST_WORDS, LEAST_SHARE = 25, 0.15
 SUBJECT_BYTES = 2**18
 
 
-def load(answer: Answer, transcriber: str, vision_encoder: str | None = None) -> list[Clip]:
-    """A video's words and face are read at the same time, if there are cores to spare."""
+def load(
+    answer: Answer, transcriber: str, vision_encoder: str | None = None, *chores: Chore
+) -> list[Clip]:
+    """With cores to spare, a video's face is read while Whisper listens, and `chores` are done."""
     opened, turns = _opened(answer)
-    listen = partial(clips_of, opened, answer, transcriber, turns)
+    listen = partial(clips_of, opened, answer, transcriber, turns, chores=chores)
     if not _can_be_seen(answer, opened):
         return listen()
     look = _looking(opened, answer, vision_encoder)
@@ -102,11 +104,12 @@ def clips_of(
     transcriber: str,
     turns: Sequence[Turn] | None = None,
     key: str | None = None,
+    chores: Sequence[Chore] = (),
 ) -> list[Clip]:
     """From a clip that has only its sound: find the words, whose they are, and who is wanted."""
     voices = kept(partial(_voices, opened.sound, answer))
     if turns is None:
-        with runtime().meanwhile(voices):  # much of which cannot use a second core
+        with runtime().meanwhile(voices, *chores):  # much of which cannot use a second core
             whole = transcribed(opened, transcriber, key)
     else:
         whole = _with_transcript(opened, turns, transcriber, key)

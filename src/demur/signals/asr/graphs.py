@@ -105,7 +105,7 @@ def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Pa
     """The next tokens' logits for some windows, and where each window is attended to.
 
     What they heard is padded to one number of rows. `lengths` says how many count, and the
-    padding's `counts` are minus infinity.
+    padding's `counts` are minus infinity. `total` counts the tokens so far, these included.
     """
     graph, kind, (heads, size) = layers.graph, layers.kind, attention.head_shape(layers)
     tokens = graph.input("tokens", np.int64, ["windows", "steps"])
@@ -119,17 +119,19 @@ def _write_decoder(layers: Layers, timing_heads: list[tuple[int, int]], path: Pa
     def last(values: str, axis: int) -> str:
         return graph("Gather", values, np.array(-1, np.int64), axis=axis)
 
+    total = graph.input("total", np.int32, [1])
+    each_last = graph("Expand", graph("Sub", total, np.array(1, np.int32)), graph("Shape", lengths))
     outputs: Named = {}
     looks: list[str] = []
     for index in range(layers.weights.config["decoder_layers"]):
         layer, shape = f"decoder.layers.{index}", ["windows", heads, "past", size]
         past = [graph.input(f"past_{part}{index}", kind, shape) for part in "kv"]
-        inputs = [*_attention_inputs(layers, states, layer), "", "", "", *past]
+        inputs = [*_attention_inputs(layers, states, layer), *past, each_last, total]
         update, *present = graph.several(
-            3, "MultiHeadAttention", *inputs, num_heads=heads, unidirectional=1
+            3, "GroupQueryAttention", *inputs, num_heads=heads, kv_num_heads=heads
         )
         states = layers.added(states, update, f"{layer}.self_attn.out_proj")
-        outputs |= {f"present_{p}{index}": one for p, one in zip("kv", present, strict=True)}
+        outputs |= {f"kept_past_{p}{index}": one for p, one in zip("kv", present, strict=True)}
 
         normed = layers.norm(states, f"{layer}.encoder_attn_layer_norm")
         (queries,) = layers.linears(normed, f"{layer}.encoder_attn.q_proj")

@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from onnxruntime import OrtValue  # type: ignore[import-untyped, unused-ignore]
 
 from demur.compute.sessions import best_device, open_session
+from demur.signals.asr.loops import is_stuck
 from demur.signals.asr.mel import log_mel
 
 # These share each pass of the decoder, which otherwise waits on its weights.
@@ -53,7 +53,7 @@ def _rows(order: np.ndarray, apart: int) -> np.ndarray:
     """Of the pairs in that order, the first `apart` keep two rows and the rest get one."""
     sizes = np.where(np.arange(len(order)) < apart, 2, 1)
     ends = sizes.cumsum()
-    return np.c_[ends - sizes, ends - 1][order.argsort()].ravel()
+    return np.c_[ends - sizes, ends - 1][order.argsort()].ravel()  # type: ignore[no-any-return]
 
 
 class Network:
@@ -63,7 +63,7 @@ class Network:
         self.device = device.kind, device.number
         self._encoder = open_session(folder / "encoder.onnx", threads, device)
         self.decoder = open_session(folder / "decoder.onnx", threads, device)
-        self.past = {one.name: one for one in self.decoder.get_inputs() if "past_" in one.name}
+        self._past = [one for one in self.decoder.get_inputs() if one.name.startswith("past_")]
         self.outputs = {one.name for one in self.decoder.get_outputs()}
 
     def encode(self, sound: np.ndarray) -> Encoding:
@@ -79,24 +79,23 @@ class Network:
         parts = dict(zip(names, self._encoder.run(None, given), strict=True))
         return Encoding(parts, _rows(parts.pop("order"), apart))
 
-    def past_after(self, prompt: Sequence[int], heard: Encoding) -> list[np.ndarray]:
-        """The decoder's memory of a prompt. In int8, only a lone window can take several tokens."""
-        counts, (_, heads, _, size) = heard.parts["counts"], self.past["past_k0"].shape
-        past = dict.fromkeys(self.past, np.zeros((1, heads, 0, size), counts.dtype))
-        if not prompt:
-            return list(past.values())
-        given = {
-            "tokens": np.array([prompt], np.int64),
-            "positions": np.arange(len(prompt), dtype=np.int64),
-            "lengths": np.array([counts.size], np.int32),
-        }
-        present = [name.replace("past", "present") for name in past]
-        return self.decoder.run(present, given | past | heard.parts)  # type: ignore[no-any-return]
+    def prompted(self, heard: Encoding, prompt: Sequence[int]) -> dict[str, np.ndarray]:
+        """With its memory of a prompt. In int8, only a lone window can take several tokens."""
+        counts, (_, heads, _, size) = heard.parts["counts"], self._past[0].shape
+        past = {one.name: np.zeros((1, heads, 0, size), counts.dtype) for one in self._past}
+        if prompt:
+            lengths = {"lengths": np.array([counts.size], np.int32)}
+            given = _written([prompt], 0) | lengths | past | heard.parts
+            past = dict(
+                zip(past, self.decoder.run([f"kept_{n}" for n in past], given), strict=True)
+            )
+        return past | heard.parts
 
     def decode(
         self, heard: Sequence[Encoding], prompt: list[int], end: int, budgets: Sequence[int]
     ) -> list[Reading]:
-        decoding, readings = Decoding(self, heard, prompt[:-1]), [Reading() for _ in heard]
+        decoding = Decoding(self, heard, prompt[:-1], max(budgets) + 1)
+        readings = [Reading() for _ in heard]
         logits, looks = decoding.step(prompt[-1:] * len(heard))
         logits[:, self.settings["never_first"]] = -np.inf
         writing, never = dict(enumerate(readings)), np.array(self.settings["never"], int)
@@ -109,7 +108,11 @@ class Network:
                 reading.log_probability -= np.log(
                     np.exp(logits[window] - logits[window, token]).sum()
                 )
-                if token == end or len(reading.tokens) == budgets[window]:
+                if (
+                    token == end
+                    or len(reading.tokens) == budgets[window]
+                    or is_stuck(reading.tokens)
+                ):
                     decoding.finish(window)
                     del writing[window]
                 else:
@@ -119,42 +122,42 @@ class Network:
             logits, looks = decoding.step(chosen)
 
 
-def _stacked(parts: list[np.ndarray], padding: float) -> np.ndarray:
+def _written(tokens: Sequence[Sequence[int]], before: int) -> dict[str, np.ndarray]:
+    total = before + len(tokens[0])
+    return {
+        "tokens": np.array(tokens, np.int64),
+        "positions": np.arange(before, total, dtype=np.int64),
+        "total": np.array([total], np.int32),
+    }
+
+
+def _stacked(parts: list[np.ndarray], padding: float, spare_rows: int) -> np.ndarray:
     """Windows side by side, with the same number of rows."""
-    shape = len(parts), *np.max([part.shape[1:] for part in parts], axis=0)
-    whole = np.full(shape, padding, parts[0].dtype)
+    *outer, rows, width = np.max([part.shape[1:] for part in parts], axis=0)
+    whole = np.full((len(parts), *outer, rows + spare_rows, width), padding, parts[0].dtype)
     for place, (part,) in zip(whole, parts, strict=True):
         place[..., : part.shape[-2], :] = part
     return whole
 
 
 class Decoding:
-    """The decoder's state for some windows. It stays on the device."""
+    """The decoder's state for some windows, with room for `steps`. It stays on the device."""
 
     def __init__(
-        self, network: Network, heard: Sequence[Encoding], prompt: Sequence[int] = ()
+        self, network: Network, heard: Sequence[Encoding], prompt: Sequence[int], steps: int
     ) -> None:
-        self._network, self._binding, self._done = (
-            network,
-            network.decoder.io_binding(),
-            len(prompt),
-        )
+        self._decoder, self._done = network.decoder, len(prompt)
         self._lengths = np.array([one.parts["counts"].size for one in heard], np.int32)
-        pasts = zip(*(network.past_after(prompt, one) for one in heard), strict=True)
-        self._carry_on(
-            [OrtValue.ortvalue_from_numpy(np.concatenate(p), *network.device) for p in pasts]
-        )
-        self._heard = {
-            name: OrtValue.ortvalue_from_numpy(
-                _stacked([one.parts[name] for one in heard], -np.inf if name == "counts" else 0),
-                *network.device,
-            )
-            for name in heard[0].parts
-        }
-        for name, value in self._heard.items():
-            self._binding.bind_ortvalue_input(name, value)
+        self._binding, self._state = network.decoder.io_binding(), []
+        self._bind_results()
+        windows = [network.prompted(one, prompt) for one in heard]
+        for name in windows[0]:
+            padding, spare = -np.inf if name == "counts" else 0, steps * name.startswith("past_")
+            whole = _stacked([window[name] for window in windows], padding, spare)
+            self._state.append(OrtValue.ortvalue_from_numpy(whole, *network.device))
+            self._binding.bind_ortvalue_input(name, self._state[-1])
             if f"kept_{name}" in network.outputs:
-                self._binding.bind_ortvalue_output(f"kept_{name}", value)
+                self._binding.bind_ortvalue_output(f"kept_{name}", self._state[-1])
 
     def finish(self, window: int) -> None:
         """Spend no more on attending to it."""
@@ -162,21 +165,16 @@ class Decoding:
 
     def step(self, tokens: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Given each window's new token, its logits for the next and where it looks."""
-        binding = self._binding
-        binding.bind_cpu_input("tokens", np.array(tokens, np.int64)[:, None])
-        binding.bind_cpu_input("positions", np.array([self._done], np.int64))
+        given = _written([[token] for token in tokens], self._done) | {"lengths": self._lengths}
+        for name, value in given.items():
+            self._binding.bind_cpu_input(name, value)
         self._done += 1
-        binding.bind_cpu_input("lengths", self._lengths)
-        self._network.decoder.run_with_iobinding(binding)
-        logits, looks, *rest = binding.get_outputs()
-        read = logits.numpy(), looks.numpy()
-        self._carry_on(rest[: len(self._network.past)])
-        return read
+        self._decoder.run_with_iobinding(self._binding)
+        logits, looks = (one.numpy() for one in self._binding.get_outputs()[:2])
+        self._bind_results()
+        return logits, looks
 
-    def _carry_on(self, past: Sequence[Any]) -> None:
-        """Outputs come back in the order in which they were first bound."""
+    def _bind_results(self) -> None:
+        """Anew, or the next step would overwrite them. They come first, being first bound."""
         for name in ("logits", "looks"):
             self._binding.bind_output(name)
-        for name, value in zip(self._network.past, past, strict=True):
-            self._binding.bind_ortvalue_input(name, value)
-            self._binding.bind_output(name.replace("past", "present"), *self._network.device)

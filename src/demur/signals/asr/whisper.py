@@ -13,8 +13,8 @@ import numpy as np
 from demur.compute.batching import together
 from demur.compute.runtime import Runtime
 from demur.inputs.recording import RATE
-from demur.inputs.runs import runs
 from demur.records import Word
+from demur.signals.asr.loops import before_loop
 from demur.signals.asr.network import (
     STEP_SAMPLES,
     WINDOWS_AT_ONCE,
@@ -31,25 +31,9 @@ WINDOW_SECONDS = 30
 # Whisper's own signs of a failed decoding, and a pace that nobody speaks at.
 LEAST_LOG_PROBABILITY, MOST_COMPRESSION = -1.0, 2.4
 MOST_TOKENS_PER_SECOND, SPARE_TOKENS, MOST_TOKENS = 10, 32, 224
-LOOP_REPEATS, LOOP_TOKENS = 3, 24
 # Accented English is often ranked second; other languages leave it almost nothing.
 ENGLISH_SHARE = 0.2
 _SAME_PROMPT = attrgetter("language", "disfluent")
-
-
-def before_loop(tokens: list[int]) -> list[int]:
-    """Keep one turn of a phrase that the decoder got stuck on.
-
-    If it really was said that often, the rest shows up as speech without words, and is heard again.
-    """
-    ids = np.array(tokens)
-    starts = [
-        start + period
-        for period in range(1, len(tokens) // LOOP_REPEATS + 1)
-        for start, stop in runs(ids[period:] == ids[:-period])
-        if stop - start + period >= max(LOOP_TOKENS, LOOP_REPEATS * period)
-    ]
-    return tokens[: min(starts, default=len(tokens))]
 
 
 @dataclass(frozen=True)
@@ -94,7 +78,7 @@ class Whisper:
 
     def _detect(self, windows: list[Heard]) -> list[str]:
         names, tokens = map(list, zip(*self._vocabulary.languages.items(), strict=True))
-        decoding = Decoding(self._network, [heard.encoding for heard in windows])
+        decoding = Decoding(self._network, [heard.encoding for heard in windows], (), 1)
         logits = decoding.step([self._vocabulary.opening] * len(windows))[0][:, tokens]
         logits[:, names.index("en")] -= np.log(ENGLISH_SHARE)
         return [names[best] for best in logits.argmax(axis=1)]
