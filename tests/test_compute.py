@@ -78,6 +78,16 @@ def test_parcels_hold_every_answer_once(recorded, workers):
     assert all(len(p) > 0 and sum(bool(a.media) for a in p) <= RECORDINGS_AT_ONCE for p in packed)
 
 
+@pytest.mark.parametrize(
+    ("count", "megabytes", "sizes"),
+    [(16, 1, [8, 8]), (21, 1, [8, 8, 3, 2]), (3, 1, [2, 1]), (4, 40, [1, 1, 1, 1])],
+)
+def test_workers_get_even_parcels_and_long_recordings_go_alone(count, megabytes, sizes, tmp_path):
+    (path := tmp_path / "a.wav").write_bytes(bytes(megabytes * 10**6))
+    answers = [demur.Answer(str(number), path) for number in range(count)]
+    assert list(map(len, parcels(answers, 2))) == sizes
+
+
 def batch_sizes(monkeypatch, owner, name):
     sizes, run = [], getattr(owner, name)
     monkeypatch.setattr(

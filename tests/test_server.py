@@ -5,6 +5,7 @@ import json
 import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -294,6 +295,16 @@ def test_an_export_reads_no_path_in_a_result_and_refuses_a_broken_one(client):
     ]:
         reply = bundle(client, "/v1/export", {}, answers=[{"id": "a"} | answer])
         assert (reply.status_code, reason in reply.json()["reason"]) == (422, True)
+
+
+def test_an_export_names_no_folder_of_the_server(client):
+    answers = [{"id": "a", "result": sample_analysis().to_stored(), "file": "a.flac"}]
+    reply = bundle(client, "/v1/export", {"a.flac": demur.SAMPLE.read_bytes()}, answers=answers)
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    assert not [name for name in files if bytes(client.engine.scratch) in files[name]]
+    (elan,) = (name for name in files if name.endswith(".eaf"))
+    assert f'RELATIVE_MEDIA_URL="./{Path(elan).stem}.'.encode() in files[elan]
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 import demur
 import voice_dialogues as made
+from demur.compute.sessions import open_session
 from demur.errors import InputError, ModelError
 from demur.inputs.participant import pick_participant
 from demur.inputs.recording import RATE
@@ -13,7 +15,9 @@ from demur.inputs.turns import Turn
 from demur.inputs.voices import Voices, voice_numbers
 from demur.records import Word
 from demur.signals.speakers import download, find_voices
+from demur.signals.speakers.segmentation import FILE, MODEL
 from speakers import voices_of, words_right
+from speech_quality import decode_audio
 
 TWO = Path(__file__).parent / "data/two-voices.flac"
 TURNS = {"Dana": [(0, 5.05), (10.37, 15.01)], "Sam": [(5.73, 9.69), (15.69, 19.78)]}
@@ -88,6 +92,16 @@ def test_a_model_that_cannot_be_had_is_a_clear_error(two, tmp_path, monkeypatch)
     monkeypatch.setenv("DEMUR_SPEAKER_MODEL", str(TWO))
     with pytest.raises(ModelError, match="cannot be opened"):
         voices_of(two)
+
+
+def test_rounding_the_network_to_int8_changes_little():
+    samples = decode_audio(TWO)[None, None, : 10 * RATE]
+    exact, rounded = (
+        np.exp(open_session(path).run(None, {"input_values": samples})[0])
+        for path in (hf_hub_download(MODEL, FILE), download())
+    )
+    assert 0 < np.abs(exact - rounded).mean() < 0.002
+    assert np.mean(exact.argmax(-1) == rounded.argmax(-1)) > 0.99
 
 
 def test_speakers_are_numbered_by_first_appearance_and_bystanders_last():

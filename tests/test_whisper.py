@@ -94,6 +94,14 @@ def test_the_steps_hold_all_the_sound_and_stand_for_a_whole_window(samples):
     assert (counts.sum(), steps[-1], np.diff(steps).min(), len(steps) % 2) == (1500, 1499, 1, 0)
 
 
+def test_each_step_knows_the_row_that_it_was_merged_into():
+    net = network.Network(whisper_folder(WHISPER), 2)
+    heard, (_, counts) = net.encode(SAMPLES), network.sampled_steps(len(SAMPLES))
+    merged = np.exp(heard.parts["counts"].ravel())
+    assert len(merged) < 0.7 * len(counts)
+    assert np.bincount(heard.rows, counts) == pytest.approx(merged, rel=1e-4)
+
+
 @pytest.mark.parametrize("bands", [80, 128])
 def test_the_spectrogram_is_faster_whispers(bands):
     padded = np.pad(SAMPLES, (0, 480_000 - len(SAMPLES)))

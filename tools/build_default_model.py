@@ -64,8 +64,7 @@ def assemble(data: Path, adapter: Path, target: Path) -> None:
             scratch, out=Path(scratch) / "default", text_adapter=str(adapter), **keys
         )
         examples = measure_examples(load_dataset(Path(scratch)), model.config.recipe)
-    spoken = [one for one in examples if len(one.features.arrays["stance"])]
-    fit_base_rates(spoken).give_to(model)
+    fit_base_rates([one for one in examples if model.can_learn_from(one.features)]).give_to(model)
     model.config.details["further_moments"] = FURTHER_MOMENTS
     model.config.training.participants = []  # BAH's ids are not ours to publish
     save_model(model, target, (DATA / "default" / CARD).read_text("utf-8"))

@@ -174,7 +174,7 @@ def _bah(data, model):
 def bah_held_out(data, model):
     """The two parts that the adapter did not train on, each with base rates fitted without it."""
     loaded, examples = _bah(data, model)
-    examples = [one for one in examples if len(one.features.arrays["stance"])]
+    examples = [one for one in examples if loaded.can_learn_from(one.features)]
     held, predictions = [], []
     for part in ("development", "test"):
         held += (own := [one for one in examples if part_of("bah", one.group) == part])

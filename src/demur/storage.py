@@ -69,7 +69,8 @@ class OutputFolder:
     Files are named by their path within it, with forward slashes.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, travels: bool = False) -> None:
+        self.travels = travels  # whether it is written to be sent to another machine
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; choose another --out")
         self.path = path

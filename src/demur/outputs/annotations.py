@@ -5,6 +5,7 @@ import mimetypes
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from urllib.parse import quote
 
 from demur.outputs.phrases import printable
 from demur.records import Analysis, Cue, Moment, SpeakerTurn, Unusable, Word
@@ -23,14 +24,19 @@ def is_timed(analysis: Analysis) -> bool:
     return bool(analysis.duration) and all(word.start is not None for word in analysis.words)
 
 
-def annotation_files(analysis: Analysis, playable: Path | None = None) -> dict[str, str]:
-    """The text of each file by its suffix. `playable` is the recording that will lie beside it."""
+def annotation_files(
+    analysis: Analysis, playable: Path | None = None, *, travels: bool = False
+) -> dict[str, str]:
+    """The text of each file by its suffix. `playable` is the recording that will lie beside it.
+
+    Files that travel to another machine name no folder of this one.
+    """
     if not is_timed(analysis):
         return {}
     tiers = _tiers(analysis)
     media = Path(analysis.media) if analysis.media else None
     return {
-        ".eaf": _elan(tiers, media, playable),
+        ".eaf": _elan(tiers, media, playable, travels),
         ".TextGrid": _textgrid(tiers, analysis.duration or 0),
         ".vtt": _webvtt(_captions(tiers[WORDS_TIER])),
         ".moments.vtt": _webvtt(tiers[CODING_TIER]),
@@ -96,7 +102,7 @@ def _stacked(name: str, intervals: list[Interval]) -> Tiers:
     return {name + (f" {at + 1}" if at else ""): layer for at, layer in enumerate(layers)}
 
 
-def _elan(tiers: Tiers, media: Path | None, playable: Path | None) -> str:
+def _elan(tiers: Tiers, media: Path | None, playable: Path | None, travels: bool) -> str:
     from pympi.Elan import Eaf, to_string
 
     document = Eaf(author="Demur")
@@ -105,7 +111,8 @@ def _elan(tiers: Tiers, media: Path | None, playable: Path | None) -> str:
     if linked := playable or media:
         kind = mimetypes.guess_type(linked.name)[0] or "unknown"
         relative = playable and f"./{playable.name}"
-        document.add_linked_file(linked.resolve().as_uri(), relative, kind)
+        address = f"file:///{quote(linked.name)}" if travels else linked.resolve().as_uri()
+        document.add_linked_file(address, relative, kind)
     for name, intervals in tiers.items():
         document.add_tier(name)
         for interval in intervals:

@@ -31,12 +31,16 @@ class ResultsFolder:
     """A run may replace its own inputs' earlier results here, and nothing else."""
 
     def __init__(
-        self, folder: Path, answers: Sequence[Answer], settings: object, also: Iterable[str] = ()
+        self,
+        folder: Path | OutputFolder,
+        answers: Sequence[Answer],
+        settings: object,
+        also: Iterable[str] = (),
     ) -> None:
         """`also` names further files that the caller is going to write in `out`."""
-        self.out, self._answers = OutputFolder(folder), answers
+        self.out, self._answers = OutputFolder.at(folder), answers
         self._names = [*tables.FILES.values(), INDEX, *also]
-        self._origins = Origins(folder, answers)
+        self._origins = Origins(self.out.path, answers)
         self._keys = {answer.id: _key(answer, settings) for answer in answers}
         self._finished: dict[str, int] = {}  # where each id's result starts in the journal
         self._exits = ExitStack()

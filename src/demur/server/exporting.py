@@ -21,7 +21,7 @@ from demur.server.analyzing import REFUSALS, send_file, sent_back
 from demur.server.bundles import About, Bundle, unpack
 from demur.server.engine import Engine, TheEngine
 from demur.server.uploads import check_duration, parse_upload
-from demur.storage import JOURNAL
+from demur.storage import JOURNAL, OutputFolder
 
 router = APIRouter(tags=["folders and tables"])
 
@@ -73,10 +73,11 @@ def _export(form: Bundle, engine: Engine, folder: Path) -> BinaryIO:
         [_of(result, answer)] if result else next(made)
         for answer, result in zip(answers, given, strict=True)
     )
-    with sent_back(), ResultsFolder(folder / "results", answers, engine.model.digest) as out:
+    written = OutputFolder(folder / "results", travels=True)
+    with sent_back(), ResultsFolder(written, answers, engine.model.digest) as out:
         for _ in out.complete(results, _of):
             pass
-    return _zipped(folder / "results")
+    return _zipped(written.path)
 
 
 def _answer(entry: Entry, recordings: dict[str, Path]) -> Answer:

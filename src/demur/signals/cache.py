@@ -14,7 +14,7 @@ from demur.inputs.files import check_file
 from demur.storage import atomically, cache_folder
 
 # Raise this when a measurement changes, so that old entries are not reused.
-FEATURE_VERSION = 4
+FEATURE_VERSION = 5
 # And this, when the change means that models trained before it would be misled.
 OLDEST_USABLE_FEATURES = 1
 CHECKSUM_BYTES = 32

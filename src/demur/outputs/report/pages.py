@@ -124,9 +124,8 @@ def write_report(analysis: Analysis, folder: Path | OutputFolder) -> Path:
     out, stem = OutputFolder.at(folder), f"{ANSWERS}/{file_stem(analysis.id)}"
     playable, shown = _write_media(analysis, out, stem)
     files = []
-    contents = {
-        suffix: encoded(text) for suffix, text in annotation_files(analysis, playable).items()
-    }
+    annotations = annotation_files(analysis, playable, travels=out.travels)
+    contents = {suffix: encoded(text) for suffix, text in annotations.items()}
     if is_interview(analysis):
         from demur.outputs.course_figure import course_files
 
