@@ -8,6 +8,8 @@ Python and the server have their models loaded; the command is a whole process.
 import http.client
 import json
 import sys
+import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,23 +22,45 @@ import workloads
 from demur.compute.batching import chunks
 from demur.compute.hardware import cores
 from demur.server.uploads import MOST_TEXTS
-from timing import DEMUR, recordings, run_cases, seconds_and_usage, timed
+from timing import DEMUR, recordings, run, run_cases, seconds_and_usage, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from web_support import serve_command
+from web_support import code, serve_command
 
 CLIENTS = 4
 
 
-def upload(server, path):
+def upload(server, path, **fields):
     with path.open("rb") as file:
-        reply = server.client.post("/v1/analyze", files={"file": (path.name, file)}, timeout=None)
+        reply = server.client.post(
+            "/v1/analyze", files={"file": (path.name, file)}, data=fields, timeout=None
+        )
     reply.raise_for_status()
 
 
-def upload_all(server, paths):
-    with ThreadPoolExecutor(CLIENTS) as pool:
+def upload_all(server, paths, clients=CLIENTS):
+    with ThreadPoolExecutor(clients) as pool:
         list(pool.map(partial(upload, server), paths))
+
+
+def post_survey(server, path):
+    """List its answers, analyse them, and fetch the tables and pages."""
+
+    def bundle(route, content, **about):
+        sent = {"about": ("about", json.dumps(about)), "contents": ("contents", content)}
+        return server.client.post(route, files=sent, timeout=None).raise_for_status()
+
+    files = [{"name": path.name, "size": path.stat().st_size}]
+    listed = bundle(
+        "/v1/list", path.read_bytes(), files=files, table=path.name, text_columns=["Why"]
+    )
+    answers = listed.json()["answers"]
+    for some in chunks(answers, MOST_TEXTS):
+        body = {"texts": [one["text"] for one in some]}
+        results = server.client.post("/v1/analyze/texts", json=body).raise_for_status().json()
+        for one, result in zip(some, results, strict=True):
+            one["result"] = result
+    bundle("/v1/export", b"", files=[], answers=answers)
 
 
 def post(server, route, kind, bodies):
@@ -63,7 +87,8 @@ def post_lists(server, texts):
     post(server, "/v1/analyze/texts", "application/json", bodies)
 
 
-def three_ways(title, source, over_http, scratch, rounds=1):
+def three_ways(title, source, over_http, scratch, rounds=1, written=False, **options):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     with serve_command("--store", scratch / "store") as server:
         demur.analyze([demur.SAMPLE] * 2 * cores())
         demur.analyze(text="Maybe, I suppose.")
@@ -71,8 +96,11 @@ def three_ways(title, source, over_http, scratch, rounds=1):
         times = []
         # In turn, so that a busy spell on the machine falls on all three alike.
         for _ in range(rounds):
-            command, usage = seconds_and_usage(*DEMUR, "analyze", source, "--json")
-            times.append([timed(demur.analyze, source)[0], command, timed(over_http, server)[0]])
+            out, again = (tempfile.mkdtemp(dir=scratch) if written else None for _ in range(2))
+            more = [*flags, "--json", *(["--out", out] if out else [])]
+            command, usage = seconds_and_usage(*DEMUR, "analyze", source, *more)
+            direct, _ = timed(partial(demur.analyze, source, out=again, **options))
+            times.append([direct, command, timed(over_http, server)[0]])
     print(
         "{}: Python {:.2f} s, command {:.2f} s, HTTP {:.2f} s".format(title, *np.median(times, 0)),
         f"({usage.megabytes:.0f} MB; threads that want a core: mean {np.mean(usage.running):.2f},",
@@ -81,8 +109,8 @@ def three_ways(title, source, over_http, scratch, rounds=1):
     )
 
 
-def one_file(title, path, scratch, rounds):
-    three_ways(title, path, partial(upload, path=path), scratch, rounds)
+def one_file(title, path, scratch, rounds, **options):
+    three_ways(title, path, partial(upload, path=path, **options), scratch, rounds, **options)
 
 
 def short(data, voiced, scratch):
@@ -97,7 +125,57 @@ def hour(data, voiced, scratch):
 
 def study(data, voiced, scratch):
     folder = workloads.study(voiced, scratch)
-    three_ways("200 recordings", folder, partial(upload_all, paths=recordings(folder)), scratch)
+    for clients in (CLIENTS, 16):
+        send = partial(upload_all, paths=recordings(folder), clients=clients)
+        three_ways(f"200 recordings, {clients} clients", folder, send, scratch)
+
+
+def interviews(data, voiced, scratch):
+    for seconds, rounds in ((60, 5), (600, 1)):
+        path = workloads.interview(data, scratch, seconds)
+        one_file(f"{seconds} s interview", path, scratch, rounds, speaker="1")
+
+
+def transcripts(data, voiced, scratch):
+    for turns in (100, 1000):
+        path = workloads.dialogue(data, scratch, turns)
+        one_file(f"transcript of {turns} turns", path, scratch, 3, speaker="participant")
+
+
+def surveys(data, voiced, scratch):
+    for rows, rounds in ((100, 3), (1000, 1)):
+        path = workloads.survey(data, scratch, rows)
+        send = partial(post_survey, path=path)
+        three_ways(f"survey of {rows}", path, send, scratch, rounds, True, text_column="Why")
+
+
+def review(data, voiced, scratch):
+    """It has no Python interface. Two coders label every answer."""
+    for count in (100, 1000):
+        store, (_, manifest) = (
+            scratch / f"store-{count}",
+            workloads.many_texts(data, scratch, count),
+        )
+        start = time.perf_counter()
+        with serve_command(manifest, "--store", store) as server:
+            get, took = partial(server.client.get, params={"coder": "Ana"}), {}
+            while len(queue := get("/v1/review/answers").json()) < count:
+                time.sleep(0.5)
+            took["adding"] = time.perf_counter() - start
+            took["a coding"] = np.median(
+                [
+                    timed(code, server.client, one["key"], coder, at % 2)[0]
+                    for at, one in enumerate(queue)
+                    for coder in ("Ana", "Ben")
+                ]
+            )
+            for route in ("answers", f"answers/{queue[0]['key']}", "agreement", "export"):
+                took[route], reply = timed(get, f"/v1/review/{route}")
+                reply.raise_for_status()
+        took["command"], _ = timed(
+            run, *DEMUR, "corrections", "--store", store, "--out", f"{store}-out"
+        )
+        print(f"review of {count}:", *(f"{name} {s:.3f} s;" for name, s in took.items()))
 
 
 def texts(data, voiced, scratch):
@@ -107,4 +185,4 @@ def texts(data, voiced, scratch):
 
 
 if __name__ == "__main__":
-    run_cases(short, hour, study, texts)
+    run_cases(short, hour, study, texts, interviews, transcripts, surveys, review)

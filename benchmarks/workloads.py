@@ -30,6 +30,27 @@ def many_texts(data, scratch, count=10_000):
     return chosen, scratch / "texts.csv"
 
 
+def survey(data, scratch, count):
+    path = scratch / f"survey-{count}.csv"
+    rows = (
+        [f"R{at}", 20 + at % 50, text]
+        for at, text in enumerate(many_texts(data, scratch, count)[0])
+    )
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["ResponseId", "Age", "Why"], *rows])
+    return path
+
+
+def dialogue(data, scratch, turns):
+    """AnnoMI's dialogues end to end."""
+    with (data / "annomi/dialogues.csv").open(encoding="utf-8") as file:
+        rows = list(islice(csv.DictReader(file), turns))
+    path = scratch / f"dialogue-{turns}.txt"
+    lines = (f"{row['interlocutor'].title()}: {row['utterance_text']}\n" for row in rows)
+    path.write_text("".join(lines), "utf-8")
+    return path
+
+
 def long_talk(voiced, scratch, seconds):
     """Different answers end to end, since Whisper treats a loop unlike real talk."""
     with (scratch / "talk.pcm").open("wb") as file:

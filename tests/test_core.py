@@ -4,6 +4,7 @@ import ast
 import csv
 import json
 import re
+import shlex
 import shutil
 import sys
 import tomllib
@@ -115,6 +116,11 @@ def test_the_papers_networks_learn_from_the_users_columns(lab, tiny, recipe):
     keys |= dict.fromkeys(("emotion_model", "speech_encoder", "vision_encoder"), "none")
     model = demur.train(lab, recipe, out="m", text_encoder=tiny["mpnet"], **keys)
     assert demur.evaluate(lab, model).auc > 0.9
+
+
+def test_the_command_that_training_suggests_works(lab, cli):
+    said = cli("train", lab, "--set", "features=lab_code:last", "--out", "my model")[2]
+    assert cli(*shlex.split(said.partition("Score it with: demur ")[2]))[0] == 0
 
 
 def test_a_saved_model_imports_nothing_unless_allowed(lab):

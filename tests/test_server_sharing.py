@@ -3,6 +3,7 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from threading import get_ident
 
 import pytest
 from websockets.sync.client import connect
@@ -11,6 +12,7 @@ import demur
 from demur.compute.hardware import MAX_WORKERS, workers_for
 from demur.server.engine import SHORT_CHARACTERS
 from demur.server.queues import ALONE, ClientLeftError, ParcelQueue
+from demur.signals.language.embeddings import WordEncoder
 from web_support import SURE, TORN, held, live_url, sample_analysis, serving
 
 SAMPLE = {"file": ("answer.flac", demur.SAMPLE.read_bytes())}
@@ -79,6 +81,17 @@ def test_waiting_texts_share_a_parcel_and_get_the_results_that_they_would_alone(
     assert [result["status"] for result in results[-3:-1]] == ["ok", "error"]
     assert max(map(len, parcels)) > 1
     assert len(parcels[TEXT_LANES]) == 1  # the long one, while the short ones' lanes are taken
+
+
+def test_a_long_text_uses_the_free_lanes_and_scores_as_in_python(client, monkeypatch):
+    text, threads, states = f"{TORN} {SURE} " * 160, set(), WordEncoder._states
+    assert len(text) > SHORT_CHARACTERS
+    expected = demur.analyze(text=text).to_dict()["curve"]
+    monkeypatch.setattr(
+        WordEncoder, "_states", lambda *given: threads.add(get_ident()) or states(*given)
+    )
+    assert client.post("/v1/analyze", data={"text": text}).json()["curve"] == expected
+    assert len(threads) >= TEXT_LANES
 
 
 def test_a_list_of_texts_gets_the_results_that_they_would_alone(client):

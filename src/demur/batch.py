@@ -91,10 +91,12 @@ def _with_input(analysis: Analysis, answer: Answer) -> Analysis:
     return replace(analysis, media=media, columns=_columns(answer))
 
 
-def analyze_parcel(model: Model, workers: int, answers: list[Answer]) -> list[list[Analysis]]:
+def analyze_parcel(
+    model: Model, workers: int, answers: list[Answer], lanes: int = 1
+) -> list[list[Analysis]]:
     """For a server, which packs its own parcels, and runs up to `workers` of them at once."""
     job = _Job(model)
-    return run_parcel(job, job.crashed, Run(workers, frugal=True), answers)
+    return run_parcel(job, job.crashed, Run(workers, frugal=True, lanes=lanes), answers)
 
 
 def analyze_answers(answers: Sequence[Answer], model: Model) -> Generator[list[Analysis]]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -51,8 +52,15 @@ def train(
     reasoner_url: ReasonerUrl = None,
 ) -> None:
     """Train a model. Run the same command again to resume after an interruption."""
-    demur.train(data, recipe, out=out, overwrite=overwrite, overrides=parse_settings(settings))
-    log.info("Saved. Score it with: demur evaluate %s --model %s", data, out)
+    from demur.models.extensions import modules_of
+
+    model = demur.train(
+        data, recipe, out=out, overwrite=overwrite, overrides=parse_settings(settings)
+    )
+    command = ["demur", "evaluate", str(data), "--model", str(out)]
+    if modules := modules_of(model.config.recipe.imports):
+        command += ["--allow-code", ",".join(sorted(modules))]
+    log.info("Saved. Score it with: %s", shlex.join(command))
 
 
 def evaluate(

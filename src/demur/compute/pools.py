@@ -14,8 +14,9 @@ from demur.compute.worker_process import WorkerProcess
 class Run:
     """Calls that belong together. Leaving the block stops those that are still under way."""
 
-    def __init__(self, workers: int = 1, *, frugal: bool = False) -> None:
+    def __init__(self, workers: int = 1, *, frugal: bool = False, lanes: int = 1) -> None:
         self.workers = workers  # how many calls it means to have running
+        self.lanes = lanes  # how many of those a call that needs no process may stand for
         self.frugal = frugal  # whether to give back the memory that a large parcel took
         self.busy: set[WorkerProcess] = set()
         self.ended = False

@@ -87,9 +87,9 @@ def run_parcel[Result](
     """Texts on this thread; a parcel with a recording in a worker process."""
     trim = run.frugal and len(parcel) >= LARGE_PARCEL
     if not (has_inherited_models() or any(answer.media for answer in parcel)):
-        return _run_here(work, parcel, run.workers, trim)
+        return _run_here(work, parcel, Runtime(run.workers, run.lanes), trim)
     try:
-        return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), 1, trim, run=run)
+        return ANALYSTS.call(_run_here, work, list(map(_by_name, parcel)), Runtime(), trim, run=run)
     except CrashError:
         if len(parcel) == 1 or run.ended:
             return list(map(crashed, parcel))
@@ -97,9 +97,9 @@ def run_parcel[Result](
 
 
 def _run_here[Result](
-    work: Work[Result], parcel: list[Answer], workers: int, trim: bool
+    work: Work[Result], parcel: list[Answer], share: Runtime, trim: bool
 ) -> list[Result]:
-    results = Runtime(workers).run(side_by_side, work, parcel)
+    results = share.run(side_by_side, work, parcel)
     if trim:
         trim_heap()
     return results

@@ -28,10 +28,14 @@ def imported(path: str) -> Any:
         raise ModelError(f'cannot import "{path}": {type(error).__name__}: {error}') from error
 
 
+def modules_of(paths: Iterable[str]) -> set[str]:
+    return {path.partition(":")[0] for path in paths}
+
+
 def check_allowed(model: str, paths: Iterable[str], allowed: Collection[str]) -> None:
     """Importing runs code, and a model may come from anyone."""
     trusted = {*allowed, *os.environ.get(ALLOWED, "").split(",")}
-    if modules := sorted({path.partition(":")[0] for path in paths} - trusted):
+    if modules := sorted(modules_of(paths) - trusted):
         raise ModelError(
             f"{model} runs code from {', '.join(modules)}. If you trust it, pass "
             f"--allow-code {','.join(modules)} or, in Python, demur.load(..., allow_code=...)"

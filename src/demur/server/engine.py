@@ -33,7 +33,7 @@ from demur.server.uploads import Submission, scratch_folder, to_answer
 # Two, so that a short answer can pass an hour-long one. Each holds the models, which take
 # most of the server's memory, so live sessions share the two with uploads.
 WORKERS = 2
-PATIENCE_SECONDS = 10  # longer than a parcel of short recordings takes
+PATIENCE_SECONDS = 20  # longer than a parcel of short recordings takes
 # A parcel's results arrive together, so longer answers than these do not share one with others.
 SHORT_SECONDS, SHORT_CHARACTERS = 60, 4000
 PARCEL_CHARACTERS = 200_000  # the vectors of all its words are in memory together
@@ -49,7 +49,7 @@ class Engine:
         self._read = partial(analyze_parcel, model, lanes)
         # Two queues, so that a short text never waits behind a long one.
         self._short_texts = _queue(self._readers, self._read, lanes)
-        self._long_texts = _queue(self._readers, self._read, lanes)
+        self._long_texts = _queue(self._readers, self._read_long, lanes)
         self._listeners = ThreadPoolExecutor(WORKERS)
         self._recordings = _queue(self._listeners, self._listen, WORKERS)
         self._recording_turn = asyncio.Semaphore(WORKERS)
@@ -64,6 +64,10 @@ class Engine:
             raise ModelError(f"the model failed on the bundled sample: {heard.reason}")
         ANALYSTS.call(trim_heap)  # on a first run, the worker has just converted the models
         self._read([Answer("sample", text=heard.transcript)])
+
+    def _read_long(self, parcel: list[Answer]) -> list[list[Analysis]]:
+        """A lone text is spread over the lanes that are free."""
+        return self._read(parcel, 1 + self._long_texts.free_lanes * (len(parcel) == 1))
 
     def _listen(self, parcel: list[Answer]) -> list[list[Analysis]]:
         """A lone parcel gets all the cores, unless a live session will want its share."""

@@ -5,13 +5,15 @@ This is the encoder of the default recipe. It starts in a tenth of the time that
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import tokenizers
 from safetensors.numpy import load_file
 
-from demur.compute.batching import together
+from demur.compute.batching import chunks, together
 from demur.compute.runtime import runtime
 from demur.compute.sessions import best_device, open_session
 from demur.signals.language.context import CONTEXT_WORDS, spelt, stretches, word_pieces
@@ -64,7 +66,14 @@ class WordEncoder:
         """The states of each text's pieces."""
         split = [np.array_split(ids, len(ids) // self._room + 1) for ids in texts]
         parts = [part.tolist() for its in split for part in its]
-        states = iter(together(self._states, parts, self._at_once, self._band))
+        encode = partial(together, self._states, size=self._at_once, kind=self._band)
+        states: Iterator[np.ndarray]
+        if (lanes := runtime().lanes) > 1:
+            states = chain.from_iterable(
+                runtime().map(encode, chunks(parts, len(parts) // lanes or 1))
+            )
+        else:
+            states = iter(encode(parts))
         return [np.concatenate([next(states) for _ in its]) for its in split]
 
     def _band(self, ids: list[int]) -> int:

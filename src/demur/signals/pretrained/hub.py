@@ -19,7 +19,7 @@ from demur.storage import cache_folder
 
 log = logging.getLogger(__name__)
 
-CONVERSION_VERSION = 5
+CONVERSION_VERSION = 6
 SOURCE = "converted-from.json"
 _SMALL_FILES = ["*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
 # The papers' encoders predate safetensors. transformers reads their tensors without running code.
