@@ -9,6 +9,9 @@ from hypothesis import settings
 
 import demur
 
+# PyTorch's threads spin as they wait, which beside another test worker is seven times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

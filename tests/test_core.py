@@ -21,6 +21,7 @@ from demur.compute.hardware import cores
 from demur.compute.runtime import Runtime, runtime
 from demur.cue_kinds import CUE_KINDS
 from demur.learning.recipes import BUILT_IN, ablations_of, load_recipe, override
+from demur.models.extensions import ALLOWED
 from demur.models.linear.delivery import TIMED_CUES
 from demur.signals.loading import load
 from demur.signals.measures import cues, wording
@@ -118,7 +119,8 @@ def test_the_papers_networks_learn_from_the_users_columns(lab, tiny, recipe):
     assert demur.evaluate(lab, model).auc > 0.9
 
 
-def test_the_command_that_training_suggests_works(lab, cli):
+def test_the_command_that_training_suggests_works(lab, cli, monkeypatch):
+    monkeypatch.setenv(ALLOWED, "")  # the option sets it for the whole process
     said = cli("train", lab, "--set", "features=lab_code:last", "--out", "my model")[2]
     assert cli(*shlex.split(said.partition("Score it with: demur ")[2]))[0] == 0
 

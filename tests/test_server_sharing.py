@@ -84,7 +84,7 @@ def test_waiting_texts_share_a_parcel_and_get_the_results_that_they_would_alone(
 
 
 def test_a_long_text_uses_the_free_lanes_and_scores_as_in_python(client, monkeypatch):
-    text, threads, states = f"{TORN} {SURE} " * 160, set(), WordEncoder._states
+    text, threads, states = f"{TORN} {SURE} " * 30, set(), WordEncoder._states
     assert len(text) > SHORT_CHARACTERS
     expected = demur.analyze(text=text).to_dict()["curve"]
     monkeypatch.setattr(
