@@ -6,10 +6,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 SMOOTHING_STEPS = 7
 
 
-def token_steps(looks: np.ndarray) -> np.ndarray:
-    """From attention by token, head and step, the step at which each token starts."""
-    shares = looks / looks.sum(axis=2, keepdims=True).clip(1e-20)
-    unusual = ((shares - shares.mean(axis=0)) / shares.std(axis=0).clip(1e-20)).mean(axis=1)
+def token_steps(looks: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The step at which each token starts, from attention by token, head and row.
+
+    `rows` has the row of each step of the sound.
+    """
+    heard, places = np.unique(rows, return_inverse=True)
+    shares = looks.take(heard, axis=2)
+    shares /= shares.sum(axis=2, keepdims=True).clip(1e-20)
+    shares -= shares.mean(axis=0)
+    shares /= np.sqrt(np.square(shares).mean(axis=0)).clip(1e-20)
+    unusual = shares.mean(axis=1)[:, places]
     padded = np.pad(unusual, [(0, 0), (SMOOTHING_STEPS // 2,) * 2], "reflect")
     ranked = np.sort(sliding_window_view(padded, SMOOTHING_STEPS, axis=1))
     return warp(-ranked[..., SMOOTHING_STEPS // 2])

@@ -107,8 +107,7 @@ class Whisper:
         if not (tokens := self._trusted(reading, heard)):
             return []
         rows = heard.encoding.rows[: max(1, heard.samples // STEP_SAMPLES)]
-        looks = np.array(reading.looks[: len(tokens) + 1])[..., rows]
-        steps = token_steps(looks / np.bincount(rows).astype(looks.dtype)[rows])
+        steps = token_steps(np.array(reading.looks[: len(tokens) + 1]), rows)
         times = (steps * STEP_SAMPLES / RATE).tolist()
         words = self._vocabulary.words(tokens, heard.language)
         return [Word(text, times[first], times[stop]) for text, first, stop in words]

@@ -33,8 +33,8 @@ def cepstra(samples: np.ndarray) -> np.ndarray:
     """Mel-frequency cepstral coefficients, every 10 ms."""
     padded = np.pad(samples, (SPECTRUM - HOP) // 2)
     frames = sliding_window_view(padded, SPECTRUM)[::HOP] * np.hanning(SPECTRUM).astype(np.float32)
-    power = np.square(np.abs(np.fft.rfft(frames))) @ _BANDS
-    return np.log(power + 1e-7 * power.mean(axis=1, keepdims=True) + 1e-12) @ _COSINES  # type: ignore[no-any-return]
+    power = np.square(np.abs(np.fft.rfft(frames, norm="forward"))) @ _BANDS
+    return np.log(power + 1e-7 * power.mean(axis=1, keepdims=True) + 1e-12 / SPECTRUM**2) @ _COSINES  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Timbre:
     def log_likelihood(self, frames: np.ndarray, prior: np.ndarray) -> np.ndarray:
         mean, covariance = _moments(self.sums, prior)
         root = np.linalg.cholesky(covariance)
-        whiten = np.linalg.inv(root).T
+        mean, whiten = mean.astype(frames.dtype), np.linalg.inv(root).T.astype(frames.dtype)
         distances = [
             np.square((frames[at : at + BLOCK] - mean) @ whiten).sum(axis=1)
             for at in range(0, len(frames), BLOCK)

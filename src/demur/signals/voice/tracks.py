@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import parselmouth
 
+from demur.compute.runtime import runtime
 from demur.inputs.recording import RATE, Recording, frame_rms
 from demur.inputs.runs import FRAME_RATE, at_least, bridge, mask_of, runs, widen
 from demur.records import Contours, Span
@@ -126,12 +127,13 @@ def measure_voice(recording: Recording) -> Voice:
     frames = max(1, recording.samples // HOP)
     rms, detector = np.zeros(frames), np.zeros(frames)
     pitch = np.full(frames, np.nan)
-    for first in range(0, frames, BLOCK_SECONDS * FRAME_RATE):
+
+    def measure(first: int) -> None:
         block = slice(first, min(frames, first + BLOCK_SECONDS * FRAME_RATE))
         origin = max(0, first / FRAME_RATE - MARGIN_SECONDS)
         samples = recording.read(origin, block.stop / FRAME_RATE + MARGIN_SECONDS)
         if len(samples) < SHORTEST_FOR_PITCH * RATE:
-            break
+            return
         times = (np.arange(block.start, block.stop) + 0.5) / FRAME_RATE - origin
         rms[block] = frame_rms(samples, HOP)[(times * FRAME_RATE).astype(int)]
 
@@ -142,6 +144,9 @@ def measure_voice(recording: Recording) -> Voice:
         hertz = np.pad(contour.selected_array["frequency"], 1)
         nearest = np.rint((times - contour.x1) * FRAME_RATE).astype(int) + 1
         pitch[block] = hertz[nearest.clip(0, len(hertz) - 1)]
+
+    firsts = range(0, frames, BLOCK_SECONDS * FRAME_RATE)
+    list(runtime().spread(len(firsts)).map(measure, firsts))
     present = ~mask_of([*recording.gaps, *recording.others], frames)
     pitch[(pitch == 0) | ~present] = np.nan
     return Voice(rms, pitch, detector, present)
