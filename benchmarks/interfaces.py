@@ -87,7 +87,8 @@ def post_lists(server, texts):
     post(server, "/v1/analyze/texts", "application/json", bodies)
 
 
-def three_ways(title, source, over_http, scratch, rounds=1, written=False, **options):
+def three_ways(title, source, senders, scratch, rounds=1, written=False, **options):
+    """`senders` are the ways of doing it over HTTP."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     with serve_command("--store", scratch / "store") as server:
         demur.analyze([demur.SAMPLE] * 2 * cores())
@@ -100,9 +101,10 @@ def three_ways(title, source, over_http, scratch, rounds=1, written=False, **opt
             more = [*flags, "--json", *(["--out", out] if out else [])]
             command, usage = seconds_and_usage(*DEMUR, "analyze", source, *more)
             direct, _ = timed(partial(demur.analyze, source, out=again, **options))
-            times.append([direct, command, timed(over_http, server)[0]])
+            times.append([direct, command, *(timed(send, server)[0] for send in senders)])
+    direct, command, *served = (f"{seconds:.2f} s" for seconds in np.median(times, 0))
     print(
-        "{}: Python {:.2f} s, command {:.2f} s, HTTP {:.2f} s".format(title, *np.median(times, 0)),
+        f"{title}: Python {direct}, command {command}, HTTP {' and '.join(served)}",
         f"({usage.megabytes:.0f} MB; threads that want a core: mean {np.mean(usage.running):.2f},",
         f"over {cores()} in {np.mean(np.array(usage.running) > cores()):.0%} of samples)",
         flush=True,
@@ -110,7 +112,7 @@ def three_ways(title, source, over_http, scratch, rounds=1, written=False, **opt
 
 
 def one_file(title, path, scratch, rounds, **options):
-    three_ways(title, path, partial(upload, path=path, **options), scratch, rounds, **options)
+    three_ways(title, path, [partial(upload, path=path, **options)], scratch, rounds, **options)
 
 
 def short(data, voiced, scratch):
@@ -125,9 +127,8 @@ def hour(data, voiced, scratch):
 
 def study(data, voiced, scratch):
     folder = workloads.study(voiced, scratch)
-    for clients in (CLIENTS, 16):
-        send = partial(upload_all, paths=recordings(folder), clients=clients)
-        three_ways(f"200 recordings, {clients} clients", folder, send, scratch)
+    senders = [partial(upload_all, paths=recordings(folder), clients=n) for n in (CLIENTS, 16)]
+    three_ways(f"200 recordings, from {CLIENTS} clients and from 16", folder, senders, scratch)
 
 
 def interviews(data, voiced, scratch):
@@ -146,7 +147,7 @@ def surveys(data, voiced, scratch):
     for rows, rounds in ((100, 3), (1000, 1)):
         path = workloads.survey(data, scratch, rows)
         send = partial(post_survey, path=path)
-        three_ways(f"survey of {rows}", path, send, scratch, rounds, True, text_column="Why")
+        three_ways(f"survey of {rows}", path, [send], scratch, rounds, True, text_column="Why")
 
 
 def review(data, voiced, scratch):
@@ -180,8 +181,8 @@ def review(data, voiced, scratch):
 
 def texts(data, voiced, scratch):
     chosen, manifest = workloads.many_texts(data, scratch)
-    for title, send in [("in lists", post_lists), ("a request for each", post_all)]:
-        three_ways(f"10,000 texts, {title}", manifest, partial(send, texts=chosen), scratch)
+    senders = [partial(send, texts=chosen) for send in (post_lists, post_all)]
+    three_ways("10,000 texts, in lists and a request for each", manifest, senders, scratch)
 
 
 if __name__ == "__main__":

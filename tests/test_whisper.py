@@ -98,7 +98,7 @@ def test_each_step_knows_the_row_that_it_was_merged_into():
     net = network.Network(whisper_folder(WHISPER), 2)
     heard, (_, counts) = net.encode(SAMPLES), network.sampled_steps(len(SAMPLES))
     merged = np.exp(heard.parts["counts"].ravel())
-    assert len(merged) < 0.7 * len(counts)
+    assert len(merged) < 0.75 * len(counts)
     assert np.bincount(heard.rows, counts) == pytest.approx(merged, rel=1e-4)
 
 

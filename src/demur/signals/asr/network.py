@@ -19,8 +19,8 @@ STEPS, STEP_SAMPLES = 1500, 320
 # Whisper knows only 30 s, and loops if its sound stops short. But the silence that fills a window
 # is all alike, so one step in eight stands for the rest, except at the silence's two ends.
 SILENCE_STRIDE, FIRST_SILENT, LAST_SILENT = 8, 16, 4
-# The share of the sound's pairs of steps that are not merged.
-APART = 1 / 3
+# The share of the sound's pairs of steps that are not merged. With fewer, real talk loses words.
+APART = 0.5
 
 
 @dataclass(frozen=True)
