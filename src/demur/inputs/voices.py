@@ -99,16 +99,17 @@ def voice_numbers(words: Sequence[Word], voices: Voices) -> list[int]:
 
 def best_path(scores: np.ndarray, change_costs: np.ndarray) -> np.ndarray:
     """A column for each row, for the highest total less the cost of each change (Viterbi)."""
-    rows, choices = scores.tolist(), []  # with so few columns, lists are faster than arrays
-    totals = rows[0]
-    for row, cost in zip(rows[1:], change_costs.tolist(), strict=True):
-        best = max(totals)
-        choices.append((totals, totals.index(best), changing := best - cost))
-        totals = [max(total, changing) + score for total, score in zip(totals, row, strict=True)]
-    path = [totals.index(max(totals))]
-    for totals, leader, changing in reversed(choices):
-        path.append(path[-1] if totals[path[-1]] >= changing else leader)
-    return np.array(path[::-1])
+    columns = np.arange(scores.shape[1])
+    came_from = np.zeros(scores.shape, int)
+    total = scores[0].astype(float)
+    for row, cost in enumerate(change_costs, 1):
+        changing = total.max() - cost
+        came_from[row] = np.where(total >= changing, columns, total.argmax())
+        total = np.maximum(total, changing) + scores[row]
+    path = np.full(len(scores), total.argmax())
+    for row in range(len(scores) - 1, 0, -1):
+        path[row - 1] = came_from[row, path[row]]
+    return path
 
 
 def _fit(starts: np.ndarray, ends: np.ndarray, spans: Sequence[Span]) -> np.ndarray:
