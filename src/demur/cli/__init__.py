@@ -60,7 +60,7 @@ class _Messages(logging.Handler):
 def main() -> None:
     # NumPy's BLAS threads only spin beside the models' own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # a last search for cycles is a twentieth of a short job
+    atexit.register(gc.freeze)  # spares the interpreter a last search for cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a narrow locale must not lose a result
     log = logging.getLogger("demur")

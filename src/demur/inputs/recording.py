@@ -81,9 +81,8 @@ class Recording:
         block = self.read_raw(first - lead, first + length + FILTER_MARGIN)
         size = -(-(len(block) + FILTER_MARGIN) // 2**14) * 2**14  # a length that FFTs like
         response = np.interp(np.fft.rfftfreq(size, 1 / RATE), RUMBLE_HZ, (0, 1))
-        return np.fft.irfft(np.fft.rfft(block, size) * response.astype(np.float32), size)[lead:][
-            :length
-        ]
+        filtered = np.fft.irfft(np.fft.rfft(block, size) * response.astype(np.float32), size)
+        return filtered[lead : lead + length]
 
     def append(self, samples: np.ndarray) -> None:
         self._raw.append(np.nan_to_num(samples, posinf=0, neginf=0))

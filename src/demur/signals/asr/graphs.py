@@ -41,13 +41,10 @@ def _merged(layers: Layers, states: str, counts: str) -> tuple[str, str, str]:
     """
     graph, width = layers.graph, layers.weights.config["d_model"]
     split = graph.input("split", np.int64, [2])
-    pairs, counts = (
-        graph("Reshape", states, ints(-1, 2, width)),
-        graph("Reshape", counts, ints(-1, 2)),
-    )
-    gaps = graph.cast(
-        graph("Sub", *graph.several(2, "Split", pairs, axis=1, num_outputs=2)), np.float32
-    )
+    pairs = graph("Reshape", states, ints(-1, 2, width))
+    counts = graph("Reshape", counts, ints(-1, 2))
+    firsts, seconds = graph.several(2, "Split", pairs, axis=1, num_outputs=2)
+    gaps = graph.cast(graph("Sub", firsts, seconds), np.float32)
     distances = graph("ReduceSumSquare", gaps, ints(1, 2), keepdims=0)
     _, order = graph.several(2, "TopK", distances, graph("Shape", distances))
     apart, joined = graph.several(2, "Split", order, split)
